@@ -1,0 +1,47 @@
+"""The adults that training pairs with motion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.body.measurements import measurement
+from iam_cli.engine.body.model import body_model
+from iam_cli.engine.motion.rotations import Array
+
+TRAITS = ("female", "age", "muscle", "legs", "shoulders", "hips", "belly")
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    betas: Float[Array, "10"]
+    height_cm: float
+    bmi: float
+    female: float  # 0 or 1
+    age: float  # years
+    muscle: float  # 0 to 1
+    # Standard deviations from the usual proportions.
+    legs: float
+    shoulders: float
+    hips: float
+    belly: float
+
+    @property
+    def stature(self) -> float:
+        """Centimetres above the mean height for the person's sex."""
+        return self.height_cm - (164 if self.female else 177)
+
+    @property
+    def ordinary(self) -> bool:
+        """Whom users expect when they describe nobody."""
+        return abs(self.stature) < 13 and 18.5 < self.bmi < 28 and self.age < 55
+
+
+def population(count: int) -> list[Person]:
+    """The first `count` of the people baked into the body file."""
+    model = body_model()
+    betas = model.people_betas[:count].astype(np.float32)
+    heights = measurement("height_cm", betas)
+    bmis = measurement("mass_kg", betas) / (heights / 100) ** 2
+    rows = zip(betas, heights.tolist(), bmis.tolist(), model.people_traits[:count].tolist(), strict=True)
+    return [Person(shape, height, bmi, **dict(zip(TRAITS, traits, strict=True))) for shape, height, bmi, traits in rows]

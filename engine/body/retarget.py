@@ -1,0 +1,76 @@
+"""A clip from a foreign rig: upright, in metres, on the floor, and on a body of the rig's proportions."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.body.model import body_model, shaped, skeleton_of
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import BETAS, Clip
+from iam_cli.engine.motion.humanoid import find_humanoid
+from iam_cli.engine.motion.rig import Rig
+from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, between, length, rotate, unit
+from iam_cli.engine.motion.transfer import transfer
+
+_LIMBS = [sk.HIPS, sk.KNEES, sk.ANKLES, sk.SHOULDERS, sk.ELBOWS, sk.WRISTS]
+# Metres, centimetres, millimetres, inches, decimetres, and the CMU library's own unit.
+_UNITS = (1.0, 0.01, 0.001, 0.0254, 0.1, 0.0254 / 0.45)
+# How far rigs disagree about each of _proportions on one person, in metres.
+_TOLERANCES = np.array([0.004, 0.025, 0.02, 0.025, 0.06, 0.08])
+_UP_AXES = ((Y, 0.25), (Z, 0.15), (X, 0.0), (-Y, -0.3), (-Z, -0.3), (-X, -0.3))  # each with how usual it is
+
+
+def _proportions(limbs: Float[Array, "*batch 6 2 3"]) -> Float[Array, "*batch 6"]:
+    """Leg, thigh, arm and trunk lengths, then hip and shoulder widths."""
+    thigh, shin, _, upper_arm, forearm = np.moveaxis(length(np.diff(limbs, axis=-3)).mean(-1), -1, 0)
+    hips, shoulders = limbs[..., 0, :, :], limbs[..., 3, :, :]
+    widths = [length(pair[..., 0, :] - pair[..., 1, :]) for pair in (hips, shoulders)]
+    return np.stack([thigh + shin, thigh, upper_arm + forearm, length((shoulders - hips).mean(-2)), *widths], -1)
+
+
+def _fit_betas(proportions: Float[Array, "6"]) -> Float[Array, "10"]:
+    """The most ordinary body with about these proportions."""
+    probes = _proportions(shaped(body_model().rest, np.eye(BETAS + 1, BETAS, -1))[:, _LIMBS]) / _TOLERANCES
+    slopes = probes[1:] - probes[0]
+    betas = np.linalg.solve(slopes @ slopes.T + np.eye(BETAS), slopes @ (proportions / _TOLERANCES - probes[0]))
+    return (betas * min(1, 5 / (np.linalg.norm(betas) + 1e-9))).astype(np.float32)
+
+
+def _upright(limbs: Float[Array, "frames 6 2 3"], leg: float) -> Float[Array, "3 3"]:
+    """The turn that brings the up axis to Y: the axis that the body stands along, with a floor near its zero."""
+    stance = unit((limbs[:, 3] - limbs[:, 2]).mean(1))
+
+    def likelihood(axis: Array) -> float:
+        floor = np.abs((limbs @ axis).min((1, 2))).mean() / leg
+        return np.quantile(stance @ axis, 0.8) + 1.1 * np.exp(-((floor / 0.14) ** 2))
+
+    up = max(_UP_AXES, key=lambda option: likelihood(option[0]) + option[1])[0]
+    return (about(X, np.pi) if up[1] < 0 else between(up, Y)).round()
+
+
+def on_floor(clip: Clip) -> Clip:
+    """Move the whole clip up or down so that it rests on y = 0."""
+    skeleton = skeleton_of(clip.betas)
+    some = clip[:: 1 + len(clip) // 2000]
+    lowest = sk.clearances(*sk.forward(some.root, some.rotations, skeleton.offsets), skeleton).min(1)
+    return replace(clip, root=clip.root - np.median(lowest[lowest < np.quantile(lowest, 0.1) + 0.04]) * Y)
+
+
+def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
+    """Keeps the rig's heading, path and limb directions."""
+    humanoid = find_humanoid(rig, named)
+    limbs = rig.positions[:, [[humanoid[sk.JOINT_NAMES[joint]] for joint in pair] for pair in _LIMBS]]
+    proportions = np.quantile(_proportions(limbs), 0.8, axis=0)
+    leg, usual_leg = float(proportions[0]), skeleton_of(np.zeros(BETAS)).leg_length
+    metres = next((size for size in _UNITS if 0.6 < size * leg < 1.1), usual_leg / leg)
+    betas = _fit_betas(proportions * metres)
+    skeleton = skeleton_of(betas)
+    upright = _upright(limbs, leg)
+    if not np.array_equal(upright, IDENTITY):
+        rig = replace(rig, positions=rig.positions @ upright.T, orientations=upright @ rig.orientations)
+    rotations = transfer(rig, humanoid, skeleton.offsets)
+    hips = limbs[:, 0].mean(1) @ upright.T * (skeleton.leg_length / leg)
+    root = hips - rotate(rotations[:, sk.PELVIS], skeleton.offsets[sk.HIPS].mean(0))
+    return on_floor(Clip(root.astype(np.float32), rotations, betas, rig.fps))

@@ -1,0 +1,45 @@
+"""Frozen encoders' files: fetched once from the Hugging Face Hub, then read from its cache with no network."""
+
+import sys
+from pathlib import Path
+
+from iam_cli.engine.errors import IamError
+
+# A checkpoint fits the exact weights that it was trained beside.
+REVISIONS = {
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "distilbert/distilbert-base-uncased": "12040accade4e8a0f71eabdb258fecc2e7e948be",
+}
+FILES = ("config.json", "tokenizer.json", "model.safetensors")
+
+
+def encoder_folder(name: str) -> Path:
+    """`name` is one of REVISIONS, or a folder that holds FILES."""
+    if name not in REVISIONS:
+        if not all(Path(name, file).is_file() for file in FILES):
+            raise IamError(f"The text encoder {name!r} is not a folder with {', '.join(FILES)}.")
+        return Path(name)
+    from huggingface_hub import constants
+
+    # The hub's documented cache layout. Asking the hub for this path would import its whole HTTP stack.
+    folder = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots", REVISIONS[name])
+    if not all((folder / file).is_file() for file in FILES):
+        _download(name)
+    return folder
+
+
+def _download(name: str) -> None:
+    from huggingface_hub import hf_hub_download, logging
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        disable_progress_bars()
+    try:
+        for file in FILES:
+            hf_hub_download(name, file, revision=REVISIONS[name])
+    except Exception as error:  # the hub raises its own, its HTTP client's and the system's errors alike
+        cause = (str(error.__cause__ or error).strip() or type(error).__name__).splitlines()[0]
+        raise IamError(
+            f"Could not download the text encoder {name} ({cause.rstrip('.')}). It is needed once: go online and retry."
+        ) from error

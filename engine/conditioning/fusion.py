@@ -1,0 +1,84 @@
+"""Late fusion: motion text, identity text and one image token become one condition sequence."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor, nn
+
+from iam_cli.engine.conditioning.text import Words
+from iam_cli.engine.motion.clip import BETAS
+
+IMAGE_DIM = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """What the frozen encoders made of a batch of requests. Each part may be absent in any row."""
+
+    motion: Words
+    identity: Words
+    image: Float[Tensor, "batch 512"] | None = None  # a row of zeros is no image
+
+    def without_motion(self) -> "Prompt":
+        return replace(self, motion=Words(self.motion.features[:, :1], torch.zeros_like(self.motion.mask[:, :1])))
+
+    def to(self, device: torch.device) -> "Prompt":
+        return Prompt(self.motion.to(device), self.identity.to(device), None if self.image is None else self.image.to(device))
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    tokens: Float[Tensor, "batch tokens width"]
+    mask: Bool[Tensor, "batch tokens"]
+    summary: Float[Tensor, "batch width"]
+    log_seconds: Float[Tensor, "batch"]  # how long the action usually takes
+    betas: Float[Tensor, "batch 10"]  # the shape that the identity alone suggests
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
+
+
+class _Reader(nn.Module):
+    """Tokens and a summary of one text. A learned null token leads them, and stands alone for no text."""
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(features, width)
+        self.null = nn.Parameter(0.5 * torch.randn(width))
+        self.salience = nn.Linear(width, 4)
+        self.summarise = mlp(4 * width, width, width)
+
+    def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        tokens = self.project(features)
+        tokens = torch.cat([self.null.to(tokens.dtype).expand(len(tokens), 1, -1), tokens], 1)
+        mask = torch.cat([~mask.any(1, keepdim=True), mask], 1)
+        weights = self.salience(tokens).masked_fill(~mask[..., None], -torch.inf).softmax(1)
+        return tokens, mask, self.summarise((weights.mT @ tokens).flatten(1))
+
+
+class Fusion(nn.Module):
+    text_mean: Tensor
+    text_scale: Tensor
+
+    def __init__(self, text_features: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("text_mean", torch.zeros(text_features))
+        self.register_buffer("text_scale", torch.ones(text_features))
+        self.motion, self.identity = _Reader(text_features, width), _Reader(text_features, width)
+        self.image = nn.Linear(IMAGE_DIM, width)
+        self.duration = mlp(width, width, 1)
+        self.shape = mlp(width, width, BETAS)
+
+    def forward(self, prompt: Prompt) -> Condition:
+        (motion, motion_mask, what), (identity, identity_mask, who) = (
+            reader((words.features - self.text_mean) / self.text_scale, words.mask)
+            for reader, words in ((self.motion, prompt.motion), (self.identity, prompt.identity))
+        )
+        image = self.image(who.new_zeros(len(who), IMAGE_DIM) if prompt.image is None else prompt.image)
+        who = who + image
+        tokens = torch.cat([motion, identity, image[:, None]], 1)
+        mask = torch.cat([motion_mask, identity_mask, torch.ones_like(motion_mask[:, :1])], 1)
+        tokens = nn.functional.layer_norm(tokens, tokens.shape[-1:])
+        return Condition(tokens, mask, what + who, self.duration(what)[:, 0], self.shape(who))

@@ -1,0 +1,53 @@
+"""What the denoiser is trained to minimise."""
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn import functional as F
+
+from iam_cli.engine.motion import features as ft
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import FPS
+from iam_cli.engine.motion.rotations import from_6d
+
+_LEGS = [sk.PELVIS, *sk.HIPS, *sk.KNEES, *sk.ANKLES]
+
+
+def _channel_weights() -> Tensor:
+    weights = np.ones(ft.STATE_DIM, np.float32)
+    weights[np.r_[ft.TRAVEL, ft.TURN]] = 5
+    weights[ft.PELVIS_HEIGHT] = 8
+    weights[ft.VELOCITIES] = 0.4
+    weights[ft.joint_channels(ft.ROTATIONS)[_LEGS]] = 2  # a small error in a leg is a large one at the foot
+    weights[ft.SHAPE] = 1.5
+    return torch.from_numpy(weights / weights.sum())
+
+
+CHANNEL_WEIGHTS = _channel_weights()
+
+
+def state_loss(predicted: Float[Tensor, "batch frames 282"], clean: Float[Tensor, "batch frames 282"]) -> Tensor:
+    """Huber loss on the normalised state, and on the change of rotation between frames, which keeps out jitter."""
+    error = predicted - clean
+    change = error[:, 1:, ft.ROTATIONS] - error[:, :-1, ft.ROTATIONS]
+    channels = F.smooth_l1_loss(predicted, clean, reduction="none").mean((0, 1))
+    return (channels * CHANNEL_WEIGHTS.to(clean.device)).sum() + 2 * change.square().mean()
+
+
+def _feet(state: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
+    """Heights and world velocities of the balls of the feet, from the channels that decoding reads."""
+    rotations = from_6d(state[..., ft.ROTATIONS].unflatten(-1, (sk.JOINTS, 6))[:, :, : sk.LOWER_BODY])
+    root = F.pad(state[..., ft.PELVIS_HEIGHT, None], (1, 1))
+    x, y, z = sk.forward(root, rotations, offsets[:, None])[0][:, :, sk.TOES].unbind(-1)
+    travel, turn = state[:, 1:, ft.TRAVEL], -state[:, 1:, ft.TURN.start + 2, None]
+    moves = [x.diff(dim=1) + travel[..., :1] + turn * z[:, 1:], y.diff(dim=1), z.diff(dim=1) + travel[..., 1:] - turn * x[:, 1:]]
+    return y, FPS * torch.stack(moves, -1)
+
+
+def foot_loss(predicted: Tensor, clean: Tensor, offsets: Float[Tensor, "batch 22 3"]) -> Tensor:
+    """On states in metres: feet are at the right height and move as the real ones do, above all when planted."""
+    (height, velocity), (real_height, real_velocity) = _feet(predicted, offsets), _feet(clean, offsets)
+    planted = real_velocity.norm(dim=-1, keepdim=True) < 0.15
+    slip = F.smooth_l1_loss(velocity, real_velocity, reduction="none", beta=0.2) * (0.3 + planted)
+    return slip.mean() + 4 * F.smooth_l1_loss(height, real_height, beta=0.02)

@@ -1,0 +1,103 @@
+"""BVH motion capture files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import read_text, reading
+from iam_cli.engine.motion.rig import Rig
+from iam_cli.engine.motion.rotations import IDENTITY, Array, rotate
+
+MOST_JOINTS = 1000
+_CHANNELS = {f"{name}{kind}": (kind, axis) for axis, name in enumerate("xyz") for kind in ("position", "rotation", "scale")}
+
+
+@dataclass
+class _Joint:
+    name: str
+    parent: int
+    offset: list[float] = field(default_factory=lambda: [0.0] * 3)
+    channels: list[tuple[str, int]] = field(default_factory=list)
+
+
+def _hierarchy(lines: Iterator[str]) -> list[_Joint]:
+    """Reads up to the line that says MOTION."""
+    joints: list[_Joint] = []
+    open_joints = [-1]
+    for line in lines:
+        for part in line.replace("{", "\n{\n").replace("}", "\n}\n").splitlines():
+            keyword, *values = part.split() or [""]
+            match keyword.upper():
+                case "ROOT" | "JOINT":
+                    joints.append(_Joint(" ".join(values), open_joints[-1]))
+                case "END":
+                    joints.append(_Joint("", open_joints[-1]))
+                case "{":
+                    open_joints.append(len(joints) - 1)
+                case "}":
+                    open_joints.pop()
+                case "OFFSET":
+                    x, y, z = map(float, values)
+                    joints[-1].offset = [x, y, z]
+                case "CHANNELS":
+                    joints[-1].channels = [_CHANNELS[name.lower()] for name in values[1:]]
+                case "MOTION" if open_joints == [-1] and joints:
+                    return joints
+        if len(joints) > MOST_JOINTS:
+            raise ValueError("too many joints")
+    raise ValueError("no MOTION section")
+
+
+def _spin(orientations: Array, axis: int, degrees: Array) -> None:
+    """Multiply in place by a rotation about one of their own axes, which mixes the other two columns."""
+    cosine, sine = np.cos(np.radians(degrees))[:, None], np.sin(np.radians(degrees))[:, None]
+    first, second = orientations[..., (axis + 1) % 3], orientations[..., (axis + 2) % 3]
+    first[:], second[:] = cosine * first + sine * second, cosine * second - sine * first
+
+
+def _pose(joints: list[_Joint], rows: Array, fps: float) -> Rig:
+    rest = np.zeros((len(joints), 3), np.float32)
+    positions = np.zeros((len(joints), len(rows), 3), np.float32)
+    orientations = np.tile(IDENTITY, (len(joints), len(rows), 1, 1))
+    columns = iter(np.ascontiguousarray(rows.T))
+    for index, joint in enumerate(joints):
+        positions[index] = joint.offset
+        if joint.parent >= 0:
+            orientations[index] = orientations[joint.parent]
+        for (kind, axis), values in zip(joint.channels, columns, strict=False):
+            if kind == "rotation":
+                _spin(orientations[index], axis, values)
+            elif kind == "position":
+                positions[index, :, axis] = values  # replaces the offset, as in Blender
+        if joint.parent >= 0:
+            rest[index] = rest[joint.parent] + joint.offset
+            positions[index] = positions[joint.parent] + rotate(orientations[joint.parent], positions[index])
+    names, parents = [joint.name for joint in joints], [joint.parent for joint in joints]
+    return Rig(names, parents, rest, positions.swapaxes(0, 1), orientations.swapaxes(0, 1), fps)
+
+
+def read_bvh(path: Path) -> Rig:
+    with reading(path, "a BVH file", ValueError, LookupError, StopIteration):
+        lines = (line for line in read_text(path).splitlines() if line.strip())
+        joints = _hierarchy(lines)
+        promised, frame_time = int(next(lines).rpartition(":")[2]), float(next(lines).rpartition(":")[2])
+        frames = list(lines)
+        channels = sum(len(joint.channels) for joint in joints)
+        whole = len(frames) - (bool(frames) and len(frames[-1].split()) < channels)
+        if whole < max(promised, 1):
+            raise IamError(f"{path} is cut off: it should hold {promised} frames and holds {whole}.")
+        rows = np.loadtxt(frames[:whole], np.float32, ndmin=2)
+    if rows.shape[1] != channels:
+        raise IamError(f"{path} has {rows.shape[1]} values a frame, but its skeleton has {channels} channels.")
+    if not (np.abs(rows) < 1e9).all() or not (np.abs([joint.offset for joint in joints]) < 1e9).all():
+        raise IamError(f"{path} holds values that are NaN or infinite.")
+    if not 1e-4 <= frame_time <= 1:
+        raise IamError(f"{path} has a frame time of {frame_time:g} s; it must be between 0.0001 and 1.")
+    # Frame times are written rounded: 0.0333 means 30 frames a second, while 0.033367 means 29.97.
+    digits = len(np.format_float_positional(frame_time).partition(".")[2])
+    whole_rate = round(1 / frame_time)
+    fps = whole_rate if abs(1 / whole_rate - frame_time) < 10.0**-digits else 1 / frame_time
+    return _pose(joints, rows, float(fps))

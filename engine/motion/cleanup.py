@@ -1,0 +1,130 @@
+"""Foot clean-up: find contacts, put the body on the floor, pin planted feet and clear swinging ones.
+
+Contact is a weight from 0 to 1, never a yes or no, so no frame pops and a tiny change of input stays tiny.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.curves import envelope, peaks, ramp, rates, settle, smooth, steps
+from iam_cli.engine.motion.limbs import LEGS, limit_hinges, reach
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, about, between, blend, length, rotate
+from iam_cli.engine.motion.skeleton import ANKLES, HIPS, JOINTS, KNEES, TOES, Skeleton, clearances, forward
+
+SWING_HEIGHT = 0.056  # of the ball of a foot in mid-swing, in metres
+_ABOVE_FEET = [joint for joint in range(JOINTS) if joint not in KNEES + ANKLES + TOES]
+
+
+def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
+    """The same motion with soles that neither slide, sink nor hover, and hinges within their limits."""
+    rotations = limit_hinges(clip.rotations, skeleton.offsets)
+    if len(clip) < 3:
+        return replace(clip, rotations=rotations)
+    fps = clip.fps
+    positions, orientations = forward(clip.root, rotations, skeleton.offsets)
+    heights = clearances(positions, orientations, skeleton)
+    planted = _contacts(positions[:, ANKLES], orientations[:, ANKLES], heights[:, ANKLES], clip, skeleton)
+
+    shift = _floor_shift(heights, planted, fps)[:, None] * Y
+    orientations[:, ANKLES] = _flatten(orientations[:, ANKLES], planted, fps)
+    sole = _sole_heights(orientations[:, ANKLES], skeleton)
+    slip = _slip(positions[:, ANKLES], orientations[:, ANKLES], skeleton)
+    grip = np.minimum(planted, np.roll(planted, 1, axis=0))
+    # Slip that the planted feet share is a fault in the travel; the legs take up only the rest.
+    shared = smooth((slip * grip[..., None]).sum(1), 0.1 * fps) / (smooth(grip.sum(1), 0.1 * fps)[:, None] + 0.1)
+    shift -= np.cumsum(shared, 0)
+    positions = positions + shift[:, None]
+    targets = positions[:, ANKLES] + _pins(slip - shared[:, None], grip, fps)
+    targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton)
+
+    # Where a planted foot is out of reach, the pelvis comes down to it.
+    excess = np.clip(length(targets - positions[:, HIPS]) - 0.993 * skeleton.leg_length, 0, 0.05) * planted
+    positions -= envelope(excess.max(1), 0.07 * fps)[:, None, None] * Y
+    rotations = reach(rotations, positions, orientations, LEGS, targets)
+    rotations[:, TOES] = _bend_toes(targets, orientations[:, ANKLES], skeleton)
+    return replace(clip, root=positions[:, 0], rotations=rotations)
+
+
+def _sole_heights(feet: Float[Array, "frames 2 3 3"], skeleton: Skeleton) -> Float[Array, "frames 2"]:
+    """The lowest point of each foot, toes aside, relative to its ankle."""
+    return (skeleton.hull[ANKLES] @ feet[:, :, 1].transpose(1, 2, 0)).min(1).T
+
+
+def _slip(ankles: Array, feet: Array, skeleton: Skeleton) -> Float[Array, "frames 2 3"]:
+    """How far the part of each sole that bears weight, heel or ball, moved along the floor since the frame before."""
+    drop = skeleton.rest[ANKLES, 1:2] * Y
+    heel, ball = ankles + rotate(feet, -drop), ankles + rotate(feet, skeleton.offsets[TOES] * FLOOR_PLANE - drop)
+    on_heel = ramp(ball[..., 1] - heel[..., 1], 0.005, 0.03)[..., None]
+    return (on_heel * steps(heel) + (1 - on_heel) * steps(ball)) * FLOOR_PLANE
+
+
+def _contacts(ankles: Array, feet: Array, heights: Array, clip: Clip, skeleton: Skeleton) -> Float[Array, "frames 2"]:
+    """A foot is planted when it is low, slow for the body's pace, and neither rising nor falling."""
+    fps = clip.fps
+    moved = length(_slip(ankles, feet, skeleton)) * fps
+    moved[0] = moved[1]
+    speed = np.minimum(moved, np.concatenate([moved[1:], moved[-1:]]))
+    pace = smooth(length(rates(clip.root * FLOOR_PLANE, fps)), 0.15 * fps)[:, None]
+    lower = heights.min(1, keepdims=True)
+    floor = np.minimum(smooth(-peaks(-lower, 0.4 * fps), 0.2 * fps), 0.1)
+    low = ramp(heights - floor, 0.075, 0.045) * ramp(heights - lower, 0.05, 0.025)
+    slow = ramp(speed, 0.45 + 0.45 * pace, 0.25 + 0.3 * pace)
+    # Someone who is not in the air stands on something: the slower foot holds, however much it slides.
+    bearing = ramp(speed - speed[:, ::-1], 0.0, -0.15) * ramp(speed, 1.0 + 0.2 * pace, 0.7 + 0.2 * pace)
+    rise = np.abs(steps(heights)) * fps
+    level = ramp(np.minimum(rise, np.concatenate([rise[1:], rise[-1:]])), 0.6 + 0.1 * pace, 0.3 + 0.1 * pace)
+    return low * level * np.maximum(slow, bearing)
+
+
+def _floor_shift(heights: Float[Array, "frames 22"], planted: Array, fps: float) -> Float[Array, "frames"]:
+    """How far to raise the whole body so that it stands on its planted feet and no other part is underground."""
+    weight = planted.sum(1) + 1e-3
+    wanted = -(heights[:, ANKLES] * planted).sum(1) / weight
+    shift = settle(wanted, weight, np.zeros_like(weight), np.full_like(weight, (0.08 * fps) ** 2)).astype(np.float32)
+    # Flesh gives a little, and shins are left out while the feet are down: their outline ends at the ankles.
+    lowest = np.minimum(heights[:, _ABOVE_FEET].min(1), heights[:, KNEES].min(1) + 0.02) + 0.01
+    return shift + envelope(np.maximum(-lowest - shift, 0), 0.06 * fps)
+
+
+def _flatten(feet: Float[Array, "frames 2 3 3"], planted: Array, fps: float) -> Float[Array, "frames 2 3 3"]:
+    """Lay a planted sole flat where it is nearly so; a real heel strike or push-off keeps its tilt."""
+    up = feet[..., 1]
+    share = smooth(planted * ramp(up[..., 1], np.cos(0.35).item(), np.cos(0.12).item()), 0.04 * fps)
+    return blend(feet, between(up, Y) @ feet, share)
+
+
+def _pins(slip: Float[Array, "frames 2 3"], grip: Float[Array, "frames 2"], fps: float) -> Float[Array, "frames 2 3"]:
+    """Offsets that cancel each foot's slip while it grips, and fade while it is free."""
+    offsets = np.zeros_like(slip)
+    still, anchor = np.zeros(len(slip)), np.ones(len(slip))
+    for side in range(2):
+        hold, free = (8.0 * fps) ** 2 * grip[:, side] ** 8, (0.15 * fps) ** 2
+        step = -(slip[:, side, 0] + 1j * slip[:, side, 2]) * hold / (hold + free)
+        curve = settle(still, anchor, step, hold + free)
+        # A foot that would be left far behind is anchored harder, and gives way slowly.
+        curve = settle(still, anchor + (np.abs(curve) / 0.07) ** 6, step, hold + free)
+        offsets[:, side, 0], offsets[:, side, 2] = curve.real, curve.imag
+    return offsets
+
+
+def _lifts(ankles: Array, feet: Array, soles: Array, planted: Array, fps: float, skeleton: Skeleton) -> Array:
+    """How far to raise each ankle: a planted sole comes to the floor, and a moving one clears it."""
+    balls = ankles + rotate(feet, skeleton.offsets[TOES])
+    stiffness = np.full(len(soles), (0.04 * fps) ** 2)
+    weights = 20 * planted**4 + 0.2
+    wanted = -soles * (1 - 0.2 / weights)
+    lifts = np.stack([settle(wanted[:, side], weights[:, side], 0 * stiffness, stiffness) for side in range(2)], 1)
+    swinging = smooth(ramp(length(rates(balls * FLOOR_PLANE, fps)), 0.15, 0.6) * (1 - planted), 0.02 * fps)
+    lifts += np.maximum(SWING_HEIGHT - balls[..., 1] - lifts, 0) * ramp(swinging, 0.0, 0.9)
+    return np.maximum(lifts, -soles)
+
+
+def _bend_toes(ankles: Array, feet: Array, skeleton: Skeleton) -> Float[Array, "frames 2 3 3"]:
+    """Toes bend up just enough to stay out of the floor as the heel rises."""
+    balls = ankles + rotate(feet, skeleton.offsets[TOES])
+    room = np.maximum(balls[..., 1] - skeleton.rest[TOES, 1], 0) / skeleton.hull[TOES, :, 2].max(1)
+    pitch = np.arcsin(np.clip(-feet[..., 1, 2], -1, 1))
+    return about(X, -np.clip(pitch - np.arcsin(np.minimum(room, 1)), 0, 1.1))

@@ -1,0 +1,75 @@
+"""Filters over time, which is the first axis."""
+
+import numpy as np
+from jaxtyping import Float
+from numpy.lib.stride_tricks import sliding_window_view
+
+from iam_cli.engine.motion.rotations import Array
+
+
+def ramp(values: Array, zero: Array | float, one: Array | float) -> Array:
+    """A smooth step from 0 at `zero` to 1 at `one`; either may be the larger."""
+    share = np.minimum(np.maximum((values - zero) / (one - zero), 0), 1)
+    return share * share * (3 - 2 * share)
+
+
+def _windows(values: Array, radius: int) -> Array:
+    held = values[np.clip(np.arange(-radius, len(values) + radius), 0, len(values) - 1)]
+    return sliding_window_view(held, 2 * radius + 1, axis=0)
+
+
+def smooth(values: Array, sigma: float) -> Array:
+    """Gaussian blur, `sigma` in frames."""
+    radius = max(1, round(2.5 * sigma))
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return np.einsum("...k,k->...", _windows(values, radius), (kernel / kernel.sum()).astype(values.dtype))
+
+
+def peaks(values: Array, radius: float) -> Array:
+    """The largest value within `radius` frames."""
+    return _windows(values, max(1, round(radius))).max(-1)
+
+
+def envelope(values: Array, sigma: float) -> Array:
+    """A smooth curve that is nearly nowhere below `values`."""
+    return smooth(peaks(values, 1.5 * sigma), sigma)
+
+
+def steps(values: Array) -> Array:
+    """The change from the frame before; zero in the first."""
+    return np.diff(values, axis=0, prepend=values[:1])
+
+
+def rates(values: Array, fps: float) -> Array:
+    """Change per second, by central differences."""
+    return np.gradient(values, axis=0) * fps if len(values) > 1 else np.zeros_like(values)
+
+
+def spline(values: Array, frames: Float[Array, "samples"]) -> Array:
+    """Catmull-Rom interpolation at fractional frames, held at both ends."""
+    frames = np.clip(frames, 0, len(values) - 1)
+    before = np.floor(frames).astype(int)
+    t = (frames - before).astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
+    padded = np.concatenate([values[:1] - steps(values[:2])[-1:], values, values[-1:] + steps(values[-2:])[-1:]])
+    a, b, c, d = (padded[np.minimum(before + k, len(padded) - 1)] for k in range(4))
+    return b + 0.5 * t * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
+
+
+def settle(level: Array, level_weight: Array, step: Array, step_weight: Array) -> Array:
+    """The curve c that minimises sum(level_weight |c - level|^2 + step_weight |steps(c) - step|^2).
+
+    All four are one-dimensional; complex values stand for points on the floor. One sweep each way solves it.
+    """
+    ties = [*step_weight[1:].tolist(), 0.0]
+    moves = [*step[1:].tolist(), 0.0]
+    sweep = []
+    certainty, pull = 0.0, 0.0
+    for wanted, weight, tie, move in zip(level.tolist(), level_weight.tolist(), ties, moves, strict=True):
+        certainty, pull = certainty + weight, pull + weight * wanted
+        passed = tie / (certainty + tie)
+        sweep.append(((pull - tie * move) / (certainty + tie), passed))
+        certainty, pull = certainty * passed, (pull + certainty * move) * passed
+    curve = [0.0]
+    for own, passed in reversed(sweep):
+        curve.append(own + passed * curve[-1])
+    return np.array(curve[:0:-1])

@@ -1,0 +1,160 @@
+"""Find the human in any rig: from its tree and geometry, with names as hints."""
+
+import re
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.motion.rig import Rig
+from iam_cli.engine.motion.rotations import Array, cross, dot, length, unit
+from iam_cli.engine.motion.skeleton import JOINT_NAMES
+
+# Our joint names to the rig's joints. Toes, collars, spine, neck and head may be missing.
+Humanoid = dict[str, int]
+_LEG, _ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
+_SIDES = ("left", "right")
+_HINGE = re.compile(r"knee|shin|calf|lo(wer)?_?leg|elbow|fore_?arm|lo(wer)?_?arm", re.I)
+_HELPER = re.compile(r"twist|roll|dummy|link|__", re.I)
+_LEGLIKE = re.compile(r"leg|thigh|knee|shin|calf|foot|ankle|toe", re.I)
+_LEFT = re.compile(r"(?i:left)|(?<![A-Za-z])[lL](?![a-z])")
+_MOST_FRAMES = 120
+_NOT_HUMAN = "its skeleton is not a humanoid with two legs and two arms. If it is one, name its joints with --map"
+
+
+class _Tree:
+    """A rig's bone lengths, from posed frames: rest offsets can be anything."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+        self.poses = rig.positions[np.unique(np.linspace(0, len(rig.positions) - 1, _MOST_FRAMES).astype(int))]
+        parents = [joint if parent < 0 else parent for joint, parent in enumerate(rig.parents)]
+        self.bones = np.median(length(self.poses - self.poses[:, parents]), 0)
+        self.reach = self.bones.copy()  # of each joint's own bone and the longest chain below it
+        for joint in reversed(range(len(parents))):
+            self.reach[joint] += max((self.reach[child] for child in rig.children[joint]), default=0)
+
+    def chain(self, joint: int) -> list[int]:
+        chain = [joint]
+        while children := self.rig.children[chain[-1]]:
+            chain.append(max(children, key=lambda child: self.reach[child]))
+        return chain
+
+    def distance(self, a: int, b: int) -> float:
+        return float(np.median(length(self.poses[:, a] - self.poses[:, b])))
+
+    def limb_pairs(self) -> list[tuple[int, int]]:
+        """The first joints of sibling chains that are long and alike, longest first."""
+        pairs = [
+            (a, b)
+            for children in self.rig.children
+            for a, b in combinations([child for child in children if len(self.chain(child)) >= 3][:32], 2)
+            if abs(self.reach[a] - self.reach[b]) < 0.15 * self.reach[a]
+        ]
+        # A spine with an arm on it can be as long as a leg; a limb has no pair of long limbs below it.
+        forks = {up: self.reach[a] for a, _ in sorted(pairs, key=lambda p: self.reach[p[0]]) for up in self.rig.ancestry(a)[:-1]}
+        pairs = [pair for pair in pairs if all(forks.get(j, 0) < 0.4 * self.reach[j] for j in pair)]
+        return sorted(pairs, key=lambda pair: -self.reach[pair[0]])
+
+    def limb(self, first: int) -> list[int]:
+        """The three joints of a chain that bound its two long bones."""
+        whole = self.chain(first)[:24]
+        # Of joints at one place, the last carries the next bone.
+        tiny = 0.01 * self.reach[first]
+        chain = [j for j, below in zip(whole, [*whole[1:], -1], strict=True) if below < 0 or self.bones[below] > tiny]
+        if len(chain) < 3:
+            raise IamError(_NOT_HUMAN)
+        bones = unit(np.diff(self.poses[:, chain], axis=1))
+        straight = dot(bones[:, 1:], bones[:, :-1]).min(0) > 0.985
+        names = [self.rig.names[joint] for joint in chain]
+        # A bone may run through joints that never bend, such as those that only twist.
+        costs = [0, *(np.inf if not s else 0 if _HELPER.search(n) else 0.3 for s, n in zip(straight, names[1:], strict=False))]
+
+        def score(triple: tuple[int, int, int]) -> float:
+            i, j, k = triple
+            shorter = min(self.distance(chain[i], chain[j]), self.distance(chain[j], chain[k]))
+            hint = 0.5 if _HINGE.search(names[j]) and not _HELPER.search(names[j]) else 0
+            return np.log(shorter) + hint - sum(costs[i + 1 : j]) - sum(costs[j + 1 : k])
+
+        return [chain[i] for i in max(combinations(range(len(chain)), 3), key=score)]
+
+
+def _left_first(tree: _Tree, pair: list[list[int]], leftward: Array) -> list[list[int]]:
+    named = [any(_LEFT.search(tree.rig.names[joint]) for joint in limb) for limb in pair]
+    across = tree.poses[:, pair[0][0]] - tree.poses[:, pair[1][0]]
+    first_is_left = named[0] if named[0] != named[1] else dot(across, leftward).sum() > 0
+    return pair if first_is_left else pair[::-1]
+
+
+def _find_limbs(tree: _Tree) -> Humanoid:
+    rig, pairs = tree.rig, tree.limb_pairs()
+    pairs = [pair for pair in pairs if tree.reach[pair[0]] > 0.4 * tree.reach[pairs[0][0]]]
+    if len(pairs) != 2:
+        raise IamError(_NOT_HUMAN)
+
+    def leglike(pair: tuple[int, int]) -> tuple[bool, int]:
+        named = any(_LEGLIKE.search(rig.names[joint]) for joint in tree.chain(pair[0]))
+        return named, -len(rig.ancestry(pair[0]))
+
+    legs, arms = ([tree.limb(first) for first in pair] for pair in sorted(pairs, key=leglike, reverse=True))
+    # Knees bend backward and feet point forward, and either tells left from right.
+    leftward = np.zeros_like(tree.poses[:, 0])
+    for leg in legs:
+        thigh, shin, foot = np.diff(tree.poses[:, [*leg, tree.chain(leg[2])[-1]]], axis=1).swapaxes(0, 1)
+        leftward += cross(thigh, shin) + cross(foot, shin)
+    found = {}
+    for pair, parts in ((legs, _LEG), (arms, _ARM)):
+        for side, limb in zip(_SIDES, _left_first(tree, pair, leftward), strict=True):
+            found |= {f"{side}_{part}": joint for part, joint in zip(parts, limb, strict=True)}
+    return found
+
+
+def _fork(rig: Rig, a: int, b: int) -> int:
+    return [x for x, y in zip(rig.ancestry(a), rig.ancestry(b), strict=False) if x == y][-1]
+
+
+def _find_rest(tree: _Tree, limbs: Humanoid) -> Humanoid:
+    rig = tree.rig
+    pelvis = _fork(rig, limbs["left_hip"], limbs["right_hip"])
+    fork = _fork(rig, limbs["left_shoulder"], limbs["right_shoulder"])
+    found = {"pelvis": pelvis}
+    for side in _SIDES:
+        ankle, shoulder = limbs[f"{side}_ankle"], limbs[f"{side}_shoulder"]
+        if len(foot := tree.chain(ankle)) > 1:
+            far = 0.3 * tree.distance(ankle, foot[-1])
+            found[f"{side}_foot"] = next((j for j in foot[1:] if tree.distance(ankle, j) > far), foot[-1])
+        if collar := [j for j in rig.ancestry(shoulder)[len(rig.ancestry(fork)) : -1] if tree.distance(j, shoulder) > 1e-6]:
+            found[f"{side}_collar"] = collar[-1]
+    # Some rigs hang the arms from the neck.
+    on_neck = "neck" in rig.names[fork].lower()
+    chest = rig.parents[fork] if on_neck else fork
+    spine = [j for j in rig.ancestry(chest) if j not in rig.ancestry(pelvis)] or [chest]
+    hips, shoulders = (tree.poses[:, [limbs[f"{s}_{part}"] for s in _SIDES]].mean(1) for part in ("hip", "shoulder"))
+    heights = np.median(length(tree.poses[:, spine] - hips[:, None]) / length(shoulders - hips)[:, None], 0)
+    for name, height in (("spine1", 0.25), ("spine2", 0.45)):
+        if below := [j for j, own in zip(spine, heights, strict=True) if own <= height + 0.03]:
+            found[name] = below[-1]
+    found["spine3"] = chest
+    arms = {j for side in _SIDES for j in rig.ancestry(limbs[f"{side}_shoulder"])}
+    if heads := [child for child in rig.children[fork] if child not in arms]:
+        named = [j for j in heads if re.search("neck|head", rig.names[j], re.I)]
+        chain = [fork] * on_neck + tree.chain(max(named or heads, key=lambda j: tree.reach[j]))
+        head = next((j for j in chain if "head" in rig.names[j].lower()), chain[min(1, len(chain) - 1)])
+        found |= {"neck": chain[0], "head": head}
+    return found
+
+
+def find_humanoid(rig: Rig, named: Mapping[str, str] | None = None) -> Humanoid:
+    """`named` maps any of our joint names to the rig's, and overrides what is found."""
+    stated = {}
+    for ours, theirs in (named or {}).items():
+        if ours not in JOINT_NAMES:
+            raise IamError(f"--map names {ours!r}, which is not one of {', '.join(JOINT_NAMES)}")
+        if theirs not in rig.names:
+            raise IamError(f"--map names {theirs!r}, which is not a joint of its skeleton")
+        stated[ours] = rig.names.index(theirs)
+    tree = _Tree(rig)
+    needed = {f"{side}_{part}" for side in _SIDES for part in _LEG + _ARM}
+    limbs = stated if needed <= stated.keys() else _find_limbs(tree) | stated
+    return _find_rest(tree, limbs) | limbs

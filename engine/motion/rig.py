@@ -1,0 +1,35 @@
+"""Motion on somebody else's skeleton, in its own units and axes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from jaxtyping import Float
+
+from iam_cli.engine.motion.rotations import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """Parents come before their children; end points count as joints."""
+
+    names: list[str]
+    parents: list[int]
+    rest: Float[Array, "joints 3"]  # positions when every orientation is the identity
+    positions: Float[Array, "frames joints 3"]
+    orientations: Float[Array, "frames joints 3 3"]
+    fps: float
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.parents]
+        for joint, parent in enumerate(self.parents):
+            if parent >= 0:
+                children[parent].append(joint)
+        return children
+
+    def ancestry(self, joint: int) -> list[int]:
+        """From the root down to `joint`."""
+        chain = [joint]
+        while self.parents[chain[-1]] >= 0:
+            chain.append(self.parents[chain[-1]])
+        return chain[::-1]

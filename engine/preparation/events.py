@@ -1,0 +1,197 @@
+"""Clean examples of simple actions, cut out of longer spans by what the body measurably does.
+
+Captions of long spans rarely say which leg kicked, and people ask for exactly that. Each label here has its
+wording in wording.toml. Where geometry alone cannot tell (a kick from a step over), the span's captions must agree.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.curves import peaks, rates, smooth
+from iam_cli.engine.motion.rotations import Array, length
+from iam_cli.engine.preparation.signals import SIDE_NAMES, Signals, runs, way_of
+
+
+@dataclass(frozen=True)
+class Event:
+    label: str
+    start: int
+    end: int
+    side: str = ""
+    way: str = ""
+    steady: bool = False
+
+
+def _around(s: Signals, core: Array, allowed: Array, least: float, before: float, after: float) -> Iterator[tuple[int, int]]:
+    """Each stretch of `core`, with as much lead-in and follow-through as is `allowed`. Those that meet are joined."""
+    for low, high in runs(allowed, s.frames(1.2)):
+        spans: list[list[int]] = []
+        for start, end in runs(core[low:high], max(1, s.frames(least))):
+            start, end = max(low + start - s.frames(before), low), min(low + end + s.frames(after), high)
+            if spans and start < spans[-1][1] and end - spans[-1][0] < s.frames(7):
+                spans[-1][1] = end
+            else:
+                spans.append([start, end])
+        yield from ((start, end) for start, end in spans if end - start >= s.frames(1.2))
+
+
+def _upright(s: Signals) -> Array:
+    return (s.root[:, 1] > 0.8) & (s.lean < 25) & (s.pace < 0.3) & (s.soles.max(1) < 0.12)
+
+
+def _jumps(s: Signals, text: str) -> Iterator[Event]:
+    if not re.search(r"jump|hop|leap|bounc", text) or re.search(r"jacks|kick|flip|cartwheel|rope|hopscotch|danc", text):
+        return
+    air = s.soles.min(1) > 0.05
+    for start, end in _around(s, air, s.lean < 75, 0.15, 1.3, 1.1):
+        flights = runs(air[start:end], s.frames(0.15))
+        if air[start] or air[end - 1] or s.pace[start] > 0.6:
+            continue
+        x, _, z = s.travel(start, end) / len(flights)
+        tucked = np.median(s.soles[start:end], 0)
+        if np.ptp(tucked) > 0.1:
+            yield Event("hop", start, end, side=SIDE_NAMES[tucked.argmin()])
+        elif abs(s.turn(start, end)) / len(flights) > 120:
+            yield Event("jump turn", start, end, way=way_of(s.turn(start, end)))
+        elif abs(s.turn(start, end)) > 40:
+            continue
+        elif np.hypot(x, z) < 0.25:
+            yield Event("jump again" if len(flights) > 2 else "jump up", start, end)
+        elif abs(x) > abs(z):
+            yield Event("jump aside", start, end, way=way_of(x))
+        elif abs(z) > 0.4 or z < 0:
+            yield Event("jump ahead" if z > 0 else "jump back", start, end)
+
+
+def _strikes(s: Signals, text: str) -> Iterator[Event]:
+    for side, name in enumerate(SIDE_NAMES):
+        if re.search(r"\bkick", text) and not re.search(r"danc|swim|flip|handstand|cartwheel|charleston|jump", text):
+            foot = s.joints[:, sk.ANKLES[side]]
+            out = (foot[:, 1] > 0.5) & (length(foot - s.joints[:, sk.HIPS[side]]) > 0.7)
+            for start, end in _around(s, out, s.soles[:, 1 - side] < 0.22, 0, 1.4, 1.3):
+                if max(s.soles[start, side], s.soles[end - 1, side]) < 0.2:
+                    yield Event("kick", start, end, name)
+                    x, _, z = foot[start + foot[start:end, 1].argmax()]
+                    yield Event("kick side" if abs(x) > z else "kick front", start, end, name)
+        if re.search(r"punch|\bjab|\bboxe|boxing", text):
+            wrists = s.joints[:, sk.WRISTS] - s.joints[:, sk.SHOULDERS]
+            out = (length(wrists) > 0.43) & (wrists[..., 1] > -0.2)
+            for start, end in _around(s, out[:, side], ~out[:, 1 - side], 0, 1.0, 0.9):
+                if not out[start, side]:
+                    yield Event("punch", start, end, name)
+
+
+def _arms(s: Signals, text: str) -> Iterator[Event]:
+    wrists = s.joints[:, sk.WRISTS] - s.joints[:, sk.SHOULDERS]
+    standing, rise = _upright(s), wrists[..., 1]
+    low, high = rise < -0.28, rise > 0.3
+    flutter = smooth(length(rates(wrists - smooth(wrists, 0.25 * s.fps), s.fps)), 0.25 * s.fps) > 0.2
+    waved = (rise > -0.04) & flutter & bool(re.search(r"\bwav(e|es|ing)\b", text))
+    both = waved.all(1) & (rise > 0.1).all(1)
+    yield from (Event("wave both", *span) for span in _around(s, both, s.pace < 0.5, 0.7, 0.8, 0.6))
+    for start, end in _around(s, high.all(1), standing, 0.3, 1.5, 0.6):
+        if (rise[start] < -0.1).all():
+            yield Event("raise both", start, end)
+    wide = (wrists[..., 0] * sk.SIDES > 0.41).all(1) & (np.abs(rise) < 0.16).all(1)
+    yield from (Event("spread arms", *span) for span in _around(s, wide, standing & (rise < 0.2).all(1), 0.7, 1.2, 0.2))
+    if "hips" in text and "hands on" in text:
+        akimbo = (length(s.joints[:, sk.WRISTS] - s.joints[:, sk.HIPS]) < 0.22).all(1) & (length(wrists) < 0.42).all(1)
+        yield from (Event("hands on hips", *span) for span in _around(s, akimbo, standing, 1.0, 0.8, 0))
+    for side, name in enumerate(SIDE_NAMES):
+        alone = low[:, 1 - side] & (s.pace < 0.45) & (s.lean < 25) & (s.root[:, 1] > 0.8)
+        yield from (Event("wave", *span, name) for span in _around(s, waved[:, side], alone, 0.7, 0.9, 0.8))
+        for start, end in _around(s, high[:, side], alone & standing, 0.3, 1.5, 0.8):
+            if rise[start, side] < 0:
+                yield Event("raise one", start, end, name)
+        ahead = (wrists[:, side, 2] > 0.4) & (np.abs(rise[:, side]) < 0.17)
+        yield from (Event("reach ahead", *span, name) for span in _around(s, ahead, alone & standing, 0.6, 1.2, 0.6))
+
+
+def _levels(s: Signals, text: str) -> Iterator[Event]:
+    height, grounded = s.root[:, 1], (s.soles.max(1) < 0.12) & (s.pace < 0.45)
+    tall = (height > 0.82) & (s.lean < 30)
+    if re.search(r"\bsit|seat|chair|stool", text):
+        behind = s.joints[:, sk.ANKLES, 2].mean(1) > 0.15
+        seated = (height > 0.35) & (height < 0.68) & behind & (s.pace < 0.15) & (s.lean < 50)
+        for start, end in runs(seated, s.frames(0.3)):
+            before, after = np.flatnonzero(tall[:start]), end + np.flatnonzero(tall[end:])
+            if len(before) and start - before[-1] < s.frames(2):
+                yield Event("sit down", max(before[-1] - s.frames(0.9), 0), min(end, start + s.frames(2)))
+            if len(after) and after[0] - end < s.frames(2):
+                yield Event("stand up", max(start, end - s.frames(1)), min(after[0] + s.frames(0.9), len(height)))
+            if end - start > s.frames(3):
+                yield Event("seated", start, end, steady=True)
+        return
+    for start, end in _around(s, height < 0.58, grounded & (s.lean < 60) & (height > 0.2), 0.15, 1.5, 1.5):
+        dips = runs(height[start:end] < 0.66)
+        if tall[start] and s.wander(start, end) < 0.35 and abs(s.turn(start, end)) < 40:
+            if tall[end - 1] and re.search(r"squat|knee bend", text):
+                yield Event("squat again" if len(dips) > 1 else "squat", start, end)
+            if dips[0][1] - dips[0][0] > s.frames(1.2):
+                yield Event("crouch down", start, start + dips[0][1] - s.frames(0.4))
+    for start, end in _around(s, s.lean > 65, grounded & (height > 0.62), 0.3, 1.5, 1.5):
+        if tall[start] and s.wander(start, end) < 0.4:
+            yield Event("reach floor" if s.joints[start:end, sk.WRISTS, 1].min() < 0.25 else "bend over", start, end)
+    for side, name in enumerate(SIDE_NAMES):
+        on_one = (s.soles[:, side] < 0.03) & (s.pace < 0.25) & (s.lean < 35) & (height > 0.75)
+        for start, end in _around(s, s.soles[:, 1 - side] > 0.18, on_one, 1.8, 0.8, 0):
+            yield Event("one leg", start, end, name)
+        knee, foot = s.joints[:, sk.KNEES[1 - side]], s.joints[:, sk.ANKLES[1 - side]]
+        if not re.search("kick|danc", text):
+            for start, end in _around(s, (knee[:, 1] > 0.78) & (foot[:, 1] < knee[:, 1] - 0.2), on_one, 0.2, 1.0, 1.0):
+                yield Event("lift knee", start, end, SIDE_NAMES[1 - side])
+
+
+def _turns(s: Signals, text: str) -> Iterator[Event]:
+    spin = rates(smooth(s.facing, 0.3 * s.fps), s.fps)
+    arms_down = (s.joints[:, sk.WRISTS, 1] < 1.1).all(1)
+    erect = (s.lean < 22) & (s.root[:, 1] > 0.8) & (s.soles.min(1) < 0.05)
+    spinning = bool(re.search(r"spin|twirl|pirouette|whirl|full turn", text))
+    for sign in (1, -1):
+        for start, end in _around(s, sign * spin > 25, erect & (sign * spin > -25), 0.5, 0.6, 0.7):
+            angle, way, wander = sign * s.turn(start, end), way_of(sign), s.wander(start, end)
+            plain = arms_down[start:end].all() and s.soles[start:end].max() < 0.2 and wander < 0.4
+            if plain and 70 < angle < 115:
+                yield Event("turn quarter", start, end, way=way)
+            elif plain and 150 < angle < 215:
+                yield Event("turn half", start, end, way=way)
+            elif angle > 310 and wander < 0.8 and (plain or spinning):
+                yield Event("turn full", start, end, way=way)
+
+
+def _whole(s: Signals, action: str) -> Iterator[Event]:
+    end, second = len(s.root), s.frames(1)
+    calm = peaks(length(rates(s.joints, s.fps)).max(1), 0.2 * s.fps) < 0.3
+    rest = _upright(s) & calm & (s.lean < 12) & (s.joints[:, sk.WRISTS, 1] < 0.97).all(1) & (s.root[:, 1] > 0.88)
+    yield from (Event("idle", *span, steady=True) for span in runs(rest, s.frames(2.5)))
+    if action == "walk" and end > 2 * second:
+        turn, outward = s.turn(0, end), s.travel(0, second + second // 2)[2] > 0.6
+        one_way = np.ptp(s.facing) < abs(turn) + 30
+        if outward and one_way and s.pace[-second:].mean() > 0.5 and 65 < abs(turn) < 120:
+            yield Event("walk and turn", 0, end, way=way_of(turn))
+        if outward and one_way and 150 < abs(turn) < 210 and s.wander(0, end) > s.travel(0, end)[2] + 0.7:
+            yield Event("walk and return", 0, end, way=way_of(turn))
+        if outward and np.ptp(s.facing) < 40 and s.pace[-second // 2 :].max() < 0.15:
+            yield Event("walk and stop", 0, end)
+
+
+def find_events(signals: Signals, captions: list[str], action: str) -> list[Event]:
+    """Frames count from the start of `signals`, which covers one span."""
+    text = " ".join([*captions, action]).lower()
+    found = [event for finder in (_jumps, _strikes, _arms, _levels, _turns) for event in finder(signals, text)]
+    return found + list(_whole(signals, action))
+
+
+def shows(action: str, signals: Signals) -> bool:
+    """Whether a span holds the heart of its action, and not only the run-up or the landing."""
+    if action in ("cartwheel", "flip", "handstand"):
+        return bool(signals.lean.max() > 130 and signals.lean[0] < 60)
+    if action in ("bow", "pick up"):
+        return bool(signals.lean.max() > 40)
+    if action in ("fall", "lie down", "kneel"):
+        return bool(signals.root[-1, 1] < 0.6 < signals.root[0, 1])
+    return True

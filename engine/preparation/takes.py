@@ -1,0 +1,107 @@
+"""One source file to takes and spans: retargeted, cleaned, and with derived examples beside the captioned ones."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.data.dataset import Span, Take
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.motion_files import load_motion
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.cleanup import clean_up
+from iam_cli.engine.motion.clip import FPS, Clip, resample
+from iam_cli.engine.motion.limbs import LEGS, bend
+from iam_cli.engine.motion.rotations import X, about
+from iam_cli.engine.preparation.captions import has_wording, write_caption
+from iam_cli.engine.preparation.cycles import SECONDS, find_cycle, gait_labels, repeat
+from iam_cli.engine.preparation.events import find_events, shows
+from iam_cli.engine.preparation.signals import Signals, signals_of
+
+SHORTEST = 0.4  # seconds
+_LOWEST_FPS = 24.0  # feet cleaned at a lower rate would slide between frames
+_PLAIN_GAITS = {"walk": False, "walk backward": False, "walk sideways": False, "jog": True, "run": True}  # is it running?
+_REPEATING = ("jumping jacks", "march", "skip", "hop", "sneak", "limp", "styled walk", "crawl", "squat", "punch", "clap", "wave", "exercise")
+# Captions that count, or that tell of a change, no longer fit a cycle repeated without end.
+_HAS_AN_END = re.compile(r"\b(then|one|once|single|two|twice|three|four|five|few|couple|stop|halt|start|turn|stand|end|finish|before|after)")
+_UNUSUAL_GAIT = re.compile(r"uneven|slope|terrain|hands|talk|carr|box|obstacle|duck|pregnan|covering|waving|legged|panic|fright|dodge|cut ")
+
+
+@dataclass(frozen=True)
+class Label:
+    """A span that still lacks its written captions."""
+
+    span: Span
+    wording: str = ""
+    side: str = ""
+    way: str = ""
+
+    def write(self, rng: Random) -> str:
+        return write_caption(self.wording, rng, self.side, self.way)
+
+
+def _straighten_knees(clip: Clip) -> Clip:
+    """Skeletons that rest with bent knees add that bend to every frame. Take off what never goes away, up to 8 degrees."""
+    spare = np.clip(np.quantile(bend(clip.rotations, skeleton_of(clip.betas).offsets, LEGS), 0.01) - 0.03, 0, 0.14)
+    rotations, half = clip.rotations.copy(), about(X, spare / 2)
+    rotations[:, sk.HIPS] = rotations[:, sk.HIPS] @ half
+    rotations[:, sk.KNEES] = about(X, -spare) @ rotations[:, sk.KNEES]
+    rotations[:, sk.ANKLES] = half @ rotations[:, sk.ANKLES]
+    return replace(clip, rotations=rotations)
+
+
+def _is_broken(clip: Clip) -> bool:
+    """Whether some joint turns faster than any real one: over 2,500 degrees a second."""
+    cosine = ((clip.rotations[1:] * clip.rotations[:-1]).sum((2, 3)) - 1) / 2
+    return bool(cosine.min() < np.cos(44 / clip.fps))
+
+
+def _loops(clip: Clip, signals: Signals, span: Span, rng: Random) -> list[tuple[Clip, Label]]:
+    text = " ".join(span.captions)
+    plain = span.action in _PLAIN_GAITS and not _UNUSUAL_GAIT.search(text)
+    if not (plain or span.action in _REPEATING) or not (cycle := find_cycle(signals)):
+        return []
+    looped = replace(span, start=0.0, end=SECONDS - 1 / clip.fps, steady=True, derived=True)
+    if plain:
+        return [
+            (repeat(clip, signals, cycle, spin), Label(replace(looped, captions=[], action=label), label, way=way))
+            for label, way, spin in gait_labels(cycle, _PLAIN_GAITS[span.action], rng.random())
+        ]
+    wording = "squat again" if span.action == "squat" else span.action * has_wording(span.action)
+    captions = [caption for caption in span.captions if not _HAS_AN_END.search(caption)]
+    lively = np.ptp(signals.joints[cycle.start : cycle.end], axis=0).max() > 0.3
+    if span.action == "squat":
+        captions, lively = [], np.ptp(signals.root[cycle.start : cycle.end, 1]) > 0.25
+    if not (captions or wording) or not lively or abs(cycle.spin) > 25:
+        return []
+    return [(repeat(clip, signals, cycle, 0.0), Label(replace(looped, captions=captions), wording))]
+
+
+def prepare_file(path: Path, name: str, spans: list[Span]) -> tuple[list[Take], list[Label]]:
+    """Each label's `take` counts from 0 among the takes returned."""
+    source = load_motion(path)
+    clip = _straighten_knees(resample(source, min(max(source.fps, _LOWEST_FPS), FPS)))
+    skeleton, rng = skeleton_of(clip.betas), Random(name)
+    clip = clean_up(clip, skeleton)
+    takes, labels = [Take.of(name, clip)], []
+    for span in spans:
+        span = replace(span, end=min(span.end, (len(clip) - 1) / clip.fps))
+        if span.seconds < SHORTEST:
+            raise IamError(f"{path} lasts {clip.seconds:.1f} s, so its span from {span.start:g} s is under {SHORTEST} s long.")
+        first = round(span.start * clip.fps)
+        part = clip[first : round(span.end * clip.fps) + 1]
+        signals = signals_of(part)
+        labels.append(Label(span, span.action * (has_wording(span.action) and shows(span.action, signals))))
+        if span.split != "train" or _is_broken(part):
+            continue
+        for event in find_events(signals, span.captions, span.action):
+            start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
+            cut = replace(span, start=start, end=end, captions=[], action=f"{event.label} (measured)", steady=event.steady, derived=True)
+            labels.append(Label(cut, event.label, event.side, event.way))
+        for loop, label in _loops(part, signals, span, rng):
+            labels.append(replace(label, span=replace(label.span, take=len(takes))))
+            takes.append(Take.of(f"{name} (looped)", clean_up(loop, skeleton)))
+    return takes, labels

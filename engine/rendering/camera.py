@@ -1,0 +1,55 @@
+"""A level pinhole camera, and one that follows a clip."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.motion.curves import smooth
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, about
+
+DISTANCE = 5.5  # metres from the figure
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    target: Float[Array, "3"]
+    azimuth: float  # radians; 0 looks at the front of a figure that faces +Z, pi / 2 at its left side
+    elevation: float
+    span: float  # metres that the picture's height covers at the target
+    width: int
+    height: int
+
+    @cached_property
+    def axes(self) -> Float[Array, "3 3"]:
+        """Columns: right, up, and from the target toward the eye."""
+        return about(Y, self.azimuth) @ about(X, -self.elevation)
+
+    @cached_property
+    def eye(self) -> Float[Array, "3"]:
+        return (self.target + DISTANCE * self.axes[:, 2]).astype(np.float32)
+
+    @cached_property
+    def projection(self) -> Float[Array, "3 3"]:
+        """From a point relative to the eye, to pixels times depth."""
+        focal = self.height * DISTANCE / self.span
+        lens = np.array([[focal, 0, -self.width / 2], [0, -focal, -self.height / 2], [0, 0, -1]], np.float32)
+        return lens @ self.axes.T
+
+    def project(self, points: Float[Array, "points 3"], zoom: int = 1) -> Float[Array, "points 3"]:
+        """Pixel x, pixel y and 1 / depth."""
+        x, y, depth = self.projection @ points.T - (self.projection @ self.eye)[:, None]
+        return np.stack([zoom * x / depth, zoom * y / depth, 1 / depth], 1)
+
+
+def span_for(joints: Float[Array, "frames 22 3"]) -> float:
+    """One scale for everyone, so that height shows, unless a jump or a reach needs more room."""
+    return float(np.clip(joints[..., 1].max() + 0.6, 2.5, 5.0))
+
+
+def follow(root: Float[Array, "frames 3"], fps: float, span: float) -> Float[Array, "frames 3"]:
+    """Targets that glide after the pelvis at a fixed height."""
+    radius = int(fps)
+    steady = smooth(np.pad(root, ((radius, radius), (0, 0)), "reflect", reflect_type="odd"), 0.3 * fps)
+    return steady[radius : radius + len(root)] * FLOOR_PLANE + (0.5 * span - 0.28) * Y

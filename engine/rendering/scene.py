@@ -1,0 +1,50 @@
+"""One lit figure over a floor."""
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from iam_cli.engine.body.mesh import Mesh, bone_mesh, skin_mesh
+from iam_cli.engine.body.model import pose, skeleton_of
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.rotations import Array, Y, about, rotate, unit
+from iam_cli.engine.rendering import raster
+from iam_cli.engine.rendering.camera import Camera
+
+Picture = UInt8[Array, "height width 3"]
+# Both lights are placed relative to the camera.
+_KEY, _FILL = unit(np.array([[-0.35, 0.85, 0.5], [0.6, 0.1, 0.8]], np.float32))
+
+
+class Figure:
+    """A clip made ready to draw."""
+
+    def __init__(self, clip: Clip, bones: bool = False) -> None:
+        self.clip = clip
+        self.mesh: Mesh = (bone_mesh if bones else skin_mesh)(clip.betas)
+        self.joints, orientations = pose(clip)
+        shifts = self.joints - rotate(orientations, skeleton_of(clip.betas).rest)
+        self._transforms = np.concatenate([orientations, shifts[..., None]], -1, dtype=np.float32)
+
+    def skinned(self, frame: int) -> tuple[Float[Array, "vertices 3"], Float[Array, "vertices 3"]]:
+        """World vertices and normals."""
+        mesh = self.mesh
+        return raster.skin(mesh.vertices, mesh.normals, mesh.joints, mesh.weights, self._transforms[frame])
+
+    def draw(self, frame: int, camera: Camera, floor: bool = True) -> Picture:
+        vertices, normals = self.skinned(frame)
+        key, fill = about(Y, camera.azimuth) @ _KEY, about(Y, camera.azimuth) @ _FILL
+        light = 0.4 + 0.08 * normals[:, 1] + 0.5 * np.maximum(normals @ key, 0) + 0.27 * np.maximum(normals @ fill, 0)
+        colours = np.minimum(self.mesh.colours * light[:, None], 255)
+        size = (camera.height, camera.width)
+        if floor:
+            shadow, cast = np.zeros(size, np.float32), vertices - vertices[:, 1:2] * (key / key[1])
+            no_colours, no_canvas = np.empty((len(cast), 0), np.float32), np.empty((*size, 0), np.uint8)
+            raster.triangles(camera.project(cast), self.mesh.faces, no_colours, shadow, no_canvas)
+            picture = raster.floor(camera.eye, np.linalg.inv(camera.projection), shadow)
+        else:
+            picture = np.full((*size, 3), raster.SKY, np.uint8)
+        nearness = np.zeros([raster.SAMPLES * side for side in size], np.float32)
+        canvas = np.empty((*nearness.shape, 3), np.uint8)
+        raster.triangles(camera.project(vertices, raster.SAMPLES), self.mesh.faces, colours, nearness, canvas)
+        raster.overlay(picture, nearness, canvas)
+        return picture

@@ -1,0 +1,93 @@
+"""A model in training, and the folder that lets a killed run go on."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from iam_cli.engine.files import atomic, read_text, reading
+from iam_cli.engine.formats.tensors import read_header, read_tensors, write_tensors
+
+_KIND = "training state"
+_AVERAGE_DECAY = 0.998
+
+
+class Trainee:
+    """Muon trains the hidden matrices and AdamW the rest. `average` trails the weights, and is what ships."""
+
+    def __init__(self, model: nn.Module, matrices: list[nn.Parameter]) -> None:
+        self.model, self.average = model, copy.deepcopy(model).requires_grad_(False).eval()
+        hidden = set(map(id, matrices))
+        others = [parameter for parameter in model.parameters() if id(parameter) not in hidden]
+        self.optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.02, fused=True),
+        ]
+
+    @torch.no_grad()
+    def update(self, rate: float, step: int) -> None:
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+            optimiser.zero_grad()
+        decay = min(_AVERAGE_DECAY, step / (step + 9))
+        for average, weights in zip(self.average.parameters(), self.model.parameters(), strict=True):
+            average.lerp_(weights, 1 - decay)
+
+    def state(self) -> dict[str, torch.Tensor]:
+        tensors = self.model.state_dict(prefix="model/") | self.average.state_dict(prefix="average/")
+        for number, optimiser in enumerate(self.optimisers):
+            for index, slots in optimiser.state_dict()["state"].items():
+                tensors |= {f"{number}/{index}/{slot}": tensor for slot, tensor in slots.items()}
+        return tensors
+
+    def load(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        def under(owner: object) -> dict[str, torch.Tensor]:
+            return {name.partition("/")[2]: tensor for name, tensor in tensors.items() if name.startswith(f"{owner}/")}
+
+        self.model.load_state_dict(under("model"))
+        self.average.load_state_dict(under("average"))
+        for number, optimiser in enumerate(self.optimisers):
+            slots: dict[int, dict[str, torch.Tensor]] = {}
+            for name, tensor in under(number).items():
+                index, slot = name.split("/")
+                slots.setdefault(int(index), {})[slot] = tensor
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": slots})
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    settings: Mapping[str, Any]  # stored, so that --resume needs no other option
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "model.safetensors"
+
+    @property
+    def state(self) -> Path:
+        return self.folder / "state.safetensors"
+
+    def stored_settings(self) -> dict[str, Any]:
+        return read_header(self.state, _KIND)["settings"]
+
+    def store(self, trainee: Trainee, step: int, seconds: float) -> None:
+        arrays = {name: tensor.cpu().numpy() for name, tensor in trainee.state().items()}
+        write_tensors(self.state, _KIND, {"step": step, "seconds": seconds, "settings": self.settings}, arrays)
+
+    def restore(self, trainee: Trainee) -> tuple[int, float]:
+        """The steps and seconds trained so far."""
+        header, arrays = read_tensors(self.state, _KIND)
+        with reading(self.state, "the state of a model of this size", RuntimeError, ValueError):
+            trainee.load({name: torch.from_numpy(array) for name, array in arrays.items()})
+        return header["step"], header["seconds"]
+
+    def log(self, step: int, seconds: float, loss: float, validation: float | None) -> None:
+        path = self.folder / "loss.csv"
+        before = read_text(path) if path.exists() else "step,seconds,loss,validation\n"
+        with atomic(path) as draft:
+            draft.write_text(f"{before}{step},{seconds:.1f},{loss:.5f},{'' if validation is None else f'{validation:.5f}'}\n")

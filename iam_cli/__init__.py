@@ -1,0 +1,1 @@
+"""3D human motion, and the body that performs it, from words."""
