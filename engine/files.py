@@ -2,20 +2,16 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from iam_cli.engine.errors import IamError
 
-
-def bundled(name: str) -> Path:
-    """A file that ships in `checkpoints/`."""
-    import iam_cli
-
-    return Path(iam_cli.__file__).parent / "checkpoints" / name
+BUNDLED = Path(__file__).parents[1] / "checkpoints"
+SHIPPED_DENOISER = BUNDLED / "diffusion.safetensors"
 
 
 @contextmanager
@@ -73,7 +69,36 @@ def slug(text: str) -> str:
     return "-".join(re.findall(r"\w+", text.lower()))[:48].strip("-") or "clip"
 
 
-def free_path(path: Path, reserved: Collection[Path] = ()) -> Path:
-    """`path`, with a numeric suffix if it exists or is among `reserved`."""
-    names = (path if n == 1 else path.with_stem(f"{path.stem}-{n}") for n in count(1))
-    return next(name for name in names if name not in reserved and not os.path.lexists(name))
+def is_folder(out: str) -> bool:
+    """Whether -o means a folder: one that exists, or a name with a trailing slash or no extension."""
+    return out.endswith(("/", os.sep)) or Path(out).is_dir() or not Path(out).suffix
+
+
+class Outputs:
+    """The files that one command will write: none twice, none over an input, and all in writable folders."""
+
+    def __init__(self, inputs: Iterable[Path | None]) -> None:
+        self._inputs = {path.resolve() for path in inputs if path}
+        self._taken: set[str] = set()
+        self._next: Counter[Path] = Counter()
+        self._writable: set[Path] = set()
+
+    def named(self, path: Path) -> Path:
+        """A name that the user gave. It replaces any older file."""
+        if path.resolve() in self._inputs:
+            raise IamError(f"{path} is also an input, and would be overwritten. Choose another name.")
+        if str(path).casefold() in self._taken:  # some file systems ignore case
+            raise IamError(f"Two results would both be written to {path}. Give each its own name.")
+        if path.parent not in self._writable or os.path.isdir(path):
+            check_writable(path)
+        self._writable.add(path.parent)
+        self._taken.add(str(path).casefold())
+        return path
+
+    def fresh(self, path: Path) -> Path:
+        """A name that we chose. If it is taken, it gets a numeric suffix."""
+        while True:
+            self._next[path] += 1
+            name = path if self._next[path] == 1 else path.with_stem(f"{path.stem}-{self._next[path]}")
+            if str(name).casefold() not in self._taken and not os.path.lexists(name):
+                return self.named(name)

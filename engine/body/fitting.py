@@ -64,7 +64,7 @@ def fit_poses(clip: Clip, betas: Float[Array, "10"], age: float = YOUNG) -> Clip
     old_gaps = old_trunk.gaps(old_positions[:, sk.WRISTS], old_positions, old_orientations)[0] - old_trunk.wrist_radius
     wrists = _hand_targets(old_positions, old_gaps * size, positions, orientations, trunk, size, clip.fps)
     rotations = reach(rotations, positions, orientations, ARMS, wrists)
-    return clear_elbows(replace(clip, root=root, rotations=rotations, betas=betas), trunk)
+    return _clear_elbows(replace(clip, root=root, rotations=rotations, betas=betas), trunk)
 
 
 def _hand_targets(old: Array, old_gaps: Array, positions: Array, orientations: Array, trunk: Trunk, size: float, fps: float) -> Array:
@@ -85,7 +85,16 @@ def _hand_targets(old: Array, old_gaps: Array, positions: Array, orientations: A
     return wrists + smooth(moves, 0.06 * fps)
 
 
-def clear_elbows(clip: Clip, trunk: Trunk) -> Clip:
+def clear_arms(clip: Clip) -> Clip:
+    """Move hands and elbows out of the clip's own trunk."""
+    trunk, (positions, orientations) = trunk_of(clip.betas), pose(clip)
+    gaps, away = trunk.gaps(positions[:, sk.WRISTS], positions, orientations)
+    moves = smooth(away * np.clip(trunk.wrist_radius - gaps, 0, 0.1)[..., None], 0.08 * clip.fps)
+    rotations = reach(clip.rotations, positions, orientations, ARMS, positions[:, sk.WRISTS] + moves)
+    return _clear_elbows(replace(clip, rotations=rotations), trunk)
+
+
+def _clear_elbows(clip: Clip, trunk: Trunk) -> Clip:
     """Swing each whole arm out from the shoulder until its elbow clears the trunk."""
     positions, orientations = pose(clip)
     arms = positions[:, sk.ELBOWS] - positions[:, sk.SHOULDERS]

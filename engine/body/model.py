@@ -7,13 +7,13 @@ import numpy as np
 from jaxtyping import Float, Int
 from safetensors.numpy import load_file
 
-from iam_cli.engine.files import bundled
+from iam_cli.engine.files import BUNDLED
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.motion.skeleton import Skeleton, forward
 
 BODY_MODEL = "iam-anny-1"
-BODY_FILE = bundled("body.safetensors")
+BODY_FILE = BUNDLED / "body.safetensors"
 REGIONS = ("skin", "shirt", "trousers", "shoes")
 GIRTH_RINGS = {"chest_cm": 6, "waist_cm": 4, "hips_cm": 2}
 

@@ -35,7 +35,7 @@ def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     grip = np.minimum(planted, np.roll(planted, 1, axis=0))
     # Slip that the planted feet share is a fault in the travel; the legs take up only the rest.
     shared = smooth((slip * grip[..., None]).sum(1), 0.1 * fps) / (smooth(grip.sum(1), 0.1 * fps)[:, None] + 0.1)
-    shift -= np.cumsum(shared, 0)
+    shift -= np.cumsum(shared, 0) - shared[0]
     positions = positions + shift[:, None]
     targets = positions[:, ANKLES] + _pins(slip - shared[:, None], grip, fps)
     targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton)
@@ -45,7 +45,7 @@ def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     positions -= envelope(excess.max(1), 0.07 * fps)[:, None, None] * Y
     rotations = reach(rotations, positions, orientations, LEGS, targets)
     rotations[:, TOES] = _bend_toes(targets, orientations[:, ANKLES], skeleton)
-    return replace(clip, root=positions[:, 0], rotations=rotations)
+    return replace(clip, root=positions[:, 0].copy(), rotations=rotations)
 
 
 def _sole_heights(feet: Float[Array, "frames 2 3 3"], skeleton: Skeleton) -> Float[Array, "frames 2"]:

@@ -12,6 +12,7 @@ from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, about, from_6
 from iam_cli.engine.motion.skeleton import MIRRORED, PELVIS
 
 FPS = 30.0
+FPS_RANGE = (1, 10_000)
 BETAS = 10
 FLIP = np.array([-1, 1, 1], np.float32)
 

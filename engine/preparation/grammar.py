@@ -33,6 +33,8 @@ def expand(pattern: str, rules: Mapping[str, Sequence[str]], rng: Random) -> str
 def inflect(verb: str, ending: str) -> str:
     """`ending` is "", "s" or "ing"."""
     if ending == "s":
+        if verb == "have":
+            return "has"
         if re.search(r"[^aeiou]y$", verb):
             return verb[:-1] + "ies"
         return verb + ("es" if re.search(r"(s|sh|ch|x|z|o)$", verb) else "s")

@@ -1,0 +1,89 @@
+"""Does it do what it is told, and look like a person?
+
+    python benchmarks/quality.py [--development] [--checkpoint FILE] [--dataset DATASET]
+
+With a dataset, each check is also run on real clips, and the prompts are confirmed absent from its captions.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import numpy as np
+from prompts import BODIES, CHECKS
+
+from iam_cli.engine.body.model import pose, skeleton_of
+from iam_cli.engine.data.dataset import load_dataset
+from iam_cli.engine.data.embeddings import mirror_text
+from iam_cli.engine.evaluation.physical import jerk, skate_ratio
+from iam_cli.engine.generation.generator import Generator
+from iam_cli.engine.generation.request import Request
+from iam_cli.engine.motion.clip import FPS, Clip, mirror, resample
+from iam_cli.engine.motion.limbs import ARMS, LEGS, bend
+from iam_cli.engine.motion.rotations import length
+from iam_cli.engine.motion.skeleton import clearances
+from iam_cli.engine.preparation.signals import signals_of
+
+
+def physics(clip: Clip) -> dict[str, float]:
+    skeleton, (joints, orientations) = skeleton_of(clip.betas), pose(clip)
+    lowest = clearances(joints, orientations, skeleton).min(1)
+    hinges = np.concatenate([bend(clip.rotations, skeleton.offsets, limbs) for limbs in (ARMS, LEGS)])
+    return {
+        "skate ratio": skate_ratio(joints, clip.fps),
+        "deepest under the floor (cm)": -100 * lowest.min(),
+        "lowest quarter of frames above the floor (cm)": 100 * np.quantile(lowest, 0.25),
+        "backward bend (degrees)": max(0, -np.degrees(hinges.min())),
+        "jerk (m/s^3)": jerk(joints, clip.fps),
+        "peak acceleration (m/s^2)": length(np.diff(joints, 2, axis=0)).max() * clip.fps**2,
+    }
+
+
+def report(title: str, groups: dict[str, list[Clip]]) -> None:
+    shares = {name: np.mean([bool(CHECKS[name].passes(signals_of(c))) for c in clips]) for name, clips in groups.items() if clips}
+    rows = [physics(clip) for clips in groups.values() for clip in clips]
+    print(f"{title}: {np.mean(list(shares.values())):.1%} pass, over {len(shares)} checks and {len(rows)} clips")
+    print("  under 80%:", ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share < 0.8))
+    for name in rows[0]:
+        values = [row[name] for row in rows]
+        print(f"  {name}: mean {np.mean(values):.3f}, 95th percentile {np.quantile(values, 0.95):.3f}, worst {max(values):.3f}")
+
+
+def real_clips(folder: Path) -> dict[str, list[Clip]]:
+    dataset = load_dataset(folder)
+    captions = {text.strip(".") for span in dataset.spans for text in span.captions + span.extra_captions}
+    prompts = {text for check in CHECKS.values() for text in (check.development, check.held_out)}
+    print("Prompts that are also captions:", sorted(prompts & (captions | set(map(mirror_text, captions)))))
+    groups: dict[str, list[Clip]] = {name: [] for name in CHECKS}
+    for span in (span for span in dataset.spans if not span.derived and span.split != "test"):
+        text = f"{span.action}: {'|'.join(span.captions)}"
+        for name, check in CHECKS.items():
+            direct = re.search(check.real, text)
+            if len(groups[name]) < 12 and (direct or re.search(check.real, mirror_text(text))):
+                take = dataset.takes[span.take]
+                clip = resample(take.unpack()[round(span.start * take.fps) : round(span.end * take.fps) + 1], FPS)
+                groups[name].append(clip if direct else mirror(clip))
+    return groups
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--development", action="store_true")
+    for option, kind in (("checkpoint", Path), ("dataset", Path), ("steps", int), ("guidance", float), ("seconds", float)):
+        parser.add_argument(f"--{option}", type=kind)
+    parser.add_argument("--samples", type=int, default=12)
+    parser.add_argument("--no-cleanup", dest="cleanup", action="store_false")
+    args = parser.parse_args()
+    if args.dataset:
+        report("Real clips", real_clips(args.dataset))
+    generator, groups = Generator(args.checkpoint), {}
+    options = {name: getattr(args, name) for name in ("steps", "guidance", "seconds", "cleanup")}
+    for number, (name, check) in enumerate(CHECKS.items()):
+        prompt = check.development if args.development else check.held_out
+        requests = [Request(prompt, BODIES[i % len(BODIES)], seed=1000 * number + i, **options) for i in range(args.samples)]
+        groups[name] = list(generator.generate(requests))
+    report("Generated", groups)
+
+
+if __name__ == "__main__":
+    main()
