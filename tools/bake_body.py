@@ -6,6 +6,7 @@ Betas mean what this file says they mean, so a new bake needs a new BODY_MODEL n
 """
 
 import itertools
+import re
 from typing import Any
 
 import anny
@@ -17,7 +18,7 @@ from iam_cli.engine.body.model import BODY_FILE, BODY_MODEL, GIRTH_RINGS, REGION
 from iam_cli.engine.body.population import TRAITS
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS, FLIP
-from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, between, blend, cross, frame
+from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, between, blend, cross, frame, rotate, unit
 
 PEOPLE, FITTED = 14000, 2500
 BONES = (
@@ -98,6 +99,7 @@ def shape_space(model: Any, traits: dict[str, Array], rng: np.random.Generator) 
     project = (directions[:, :BETAS] / strengths[:BETAS]).numpy() * FITTED**0.5
     chunks = ((people(slice(i, i + 500)) - mean) * scale for i in range(0, PEOPLE, 500))
     betas = np.concatenate([chunk.reshape(len(chunk), -1) @ project for chunk in chunks])
+    betas *= np.sign(betas[0])  # a singular vector's sign is arbitrary
     components = np.tensordot(betas[:FITTED].T, fitted - mean, 1) / FITTED
     error = np.linalg.norm(mean + np.tensordot(betas[:200], components, 1) - fitted[:200], axis=-1).mean()
     print(f"Ten components leave {1000 * error:.1f} mm a vertex")
@@ -114,6 +116,23 @@ def skin_weights(model: Any) -> Array:
     np.add.at(weights, slots, model.vertex_bone_weights.numpy())
     np.put_along_axis(weights, np.argsort(-weights, 1)[:, 4:], 0, 1)
     return weights / weights.sum(1, keepdims=True)
+
+
+def relax_fingers(model: Any, points: Array) -> Array:
+    """The vertices with the fingers together and a little curled. Anny's are spread, and ours cannot move."""
+    vertices, heads = points[:, : -model.bone_count], points[:, -model.bone_count :]
+    at = dict(zip(model.bone_labels, heads[0], strict=True))
+    turns, moved = np.tile(IDENTITY, (model.bone_count, 1, 1)), heads.copy()
+    for bone, (name, parent) in enumerate(zip(model.bone_labels, model.bone_parents, strict=True)):
+        if finger := re.fullmatch(r"(thumb|index|middle|ring|pinky)_0(\d)_([lr])", name):
+            kind, segment, side = finger.groups()
+            own, middle = (at[f"{k}_02_{side}"] - at[f"{k}_01_{side}"] for k in (kind, "middle"))
+            knuckles = unit(at[f"pinky_01_{side}"] - at[f"index_01_{side}"]) * (1 if side == "l" else -1)
+            together = blend(IDENTITY, between(own, middle), (0.4 if kind == "thumb" else 0.75) * (segment == "1"))
+            turns[bone] = turns[parent] @ about(knuckles, 0.22 * (kind != "thumb")) @ together
+            moved[:, bone] = moved[:, parent] + (heads[:, bone] - heads[:, parent]) @ turns[parent].T
+    bones, weights = model.vertex_bone_indices.numpy(), model.vertex_bone_weights.numpy()
+    return ((rotate(turns[bones], vertices[:, :, None] - heads[:, bones]) + moved[:, bones]) * weights[..., None]).sum(2)
 
 
 def t_pose_turns(heads: dict[str, Array]) -> Array:
@@ -180,12 +199,18 @@ def hull_vertices(vertices: Array, weights: Array) -> Array:
     return np.stack([np.where((owner == j)[:, None], reaches, -np.inf).argmax(0) for j in range(sk.JOINTS)])
 
 
-def clothing(vertices: Array, rest: Array, weights: Array) -> Array:
+def clothing(vertices: Array, rest: Array, faces: Array) -> Array:
     """Each vertex's region: a T-shirt, trousers and shoes."""
-    x, y, _ = np.abs(vertices[0]).T
-    sleeve = rest[0, [sk.SHOULDERS[0], sk.ELBOWS[0]], 0] @ [0.45, 0.55]
-    bare = (x > sleeve) | (weights[:, [sk.NECK, sk.HEAD]].sum(1) > 0.35)
-    tests = {"shoes": y < rest[0, sk.ANKLES[0], 1] + 0.015, "trousers": y < rest[0, sk.SPINE[0], 1] - 0.03, "skin": bare}
+    x, y, z = (vertices[0] * np.where(vertices[0, :, :1] < 0, FLIP, 1)).T
+
+    def below(depth: Array, near: float) -> Array:
+        """A hem is straight where it follows a loop of the mesh, and there it cuts the fewest faces."""
+        options = [depth + tilt * (z - rest[0, 0, 2]) < near + shift for shift in np.linspace(-0.03, 0.03, 31) for tilt in np.linspace(-0.3, 0.3, 13)]
+        return min(options, key=lambda side: np.count_nonzero(side[faces].sum(1) % 3))
+
+    sleeve = rest[0, [sk.SHOULDERS[0], sk.ELBOWS[0]], 0].mean()
+    bare = ~below(x, sleeve) | ~below(y + 0.5 * z - 0.2 * x, rest[0, sk.NECK, 1] - 0.01)
+    tests = {"shoes": below(y, rest[0, sk.ANKLES[0], 1] + 0.02), "trousers": below(y, rest[0, sk.SPINE[0], 1]), "skin": bare}
     return np.select(list(tests.values()), [REGIONS.index(name) for name in tests], REGIONS.index("shirt"))
 
 
@@ -205,7 +230,7 @@ def main() -> None:
     heads = points[:, -model.bone_count :]
     joints = heads[:, [model.bone_labels.index(name) for name in BONES]]
     turns = t_pose_turns(dict(zip(model.bone_labels, heads[0], strict=True)))
-    vertices, rest = to_t_pose(points[:, : -model.bone_count], joints, weights, turns)
+    vertices, rest = to_t_pose(relax_fingers(model, points), joints, weights, turns)
     turns[sk.COLLARS[0] :] = IDENTITY  # girths are taken with the arms lowered
     lowered = to_t_pose(points[:, : -model.bone_count], joints, weights, turns)[0]
     rest = (rest + rest[:, sk.MIRRORED] * FLIP) / 2
@@ -218,7 +243,7 @@ def main() -> None:
         "faces": faces.astype(np.uint16),
         "skin_joints": bones.astype(np.uint8),
         "skin_weights": np.take_along_axis(weights, bones, 1),
-        "regions": clothing(vertices, rest, weights).astype(np.uint8),
+        "regions": clothing(vertices, rest, faces).astype(np.uint8),
         "hull": hull_vertices(vertices, weights).astype(np.uint16),
         "rings": rings(lowered, rest, faces, weights, anny.Anthropometry(model).waist_vertex_indices).astype(np.float32),
         "volume": volume_form(vertices, faces),

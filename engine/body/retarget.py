@@ -54,7 +54,8 @@ def on_floor(clip: Clip) -> Clip:
     """Move the whole clip up or down so that it rests on y = 0."""
     skeleton = skeleton_of(clip.betas)
     some = clip[:: 1 + len(clip) // 2000]
-    lowest = sk.clearances(*sk.forward(some.root, some.rotations, skeleton.offsets), skeleton).min(1)
+    heights = sk.clearances(*sk.forward(some.root, some.rotations, skeleton.offsets), skeleton)
+    lowest = np.delete(heights, sk.TOES, 1).min(1)  # toes that the source never bends dip below its floor
     return replace(clip, root=clip.root - np.median(lowest[lowest < np.quantile(lowest, 0.1) + 0.04]) * Y)
 
 

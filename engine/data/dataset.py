@@ -68,6 +68,9 @@ class Span:
     def seconds(self) -> float:
         return self.end - self.start
 
+    def cut(self, take: Clip) -> Clip:
+        return take[round(self.start * take.fps) : round(self.end * take.fps) + 1]
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.curves import envelope, peaks, ramp, rates, settle, smooth, steps
 from iam_cli.engine.motion.limbs import LEGS, limit_hinges, reach
-from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, about, between, blend, length, rotate
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, about, between, blend, dot, length, rotate, unit
 from iam_cli.engine.motion.skeleton import ANKLES, HIPS, JOINTS, KNEES, TOES, Skeleton, clearances, forward
 
 SWING_HEIGHT = 0.056  # of the ball of a foot in mid-swing, in metres
@@ -40,9 +40,15 @@ def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     targets = positions[:, ANKLES] + _pins(slip - shared[:, None], grip, fps)
     targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton)
 
-    # Where a planted foot is out of reach, the pelvis comes down to it.
-    excess = np.clip(length(targets - positions[:, HIPS]) - 0.993 * skeleton.leg_length, 0, 0.05) * planted
-    positions -= envelope(excess.max(1), 0.07 * fps)[:, None, None] * Y
+    def out_of_reach() -> Float[Array, "frames 2"]:
+        return np.clip(length(targets - positions[:, HIPS]) - 0.997 * skeleton.leg_length, 0, 0.05) * planted
+
+    # A foot left behind and out of reach rises onto its ball. For any other, the pelvis comes down.
+    feet, ball = orientations[:, ANKLES], skeleton.offsets[TOES]
+    behind = ramp(dot(positions[:, HIPS] - targets, unit(feet[..., 2] * FLOOR_PLANE)), 0.05, 0.2)
+    orientations[:, ANKLES] = feet @ about(X, envelope(out_of_reach() * behind, 0.03 * fps) / ball[:, 2])
+    targets += rotate(feet - orientations[:, ANKLES], ball)
+    positions -= envelope(out_of_reach().max(1), 0.04 * fps)[:, None, None] * Y
     rotations = reach(rotations, positions, orientations, LEGS, targets)
     rotations[:, TOES] = _bend_toes(targets, orientations[:, ANKLES], skeleton)
     return replace(clip, root=positions[:, 0].copy(), rotations=rotations)

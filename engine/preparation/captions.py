@@ -1,21 +1,39 @@
 """Model-labelled captions that widen a dataset's wording."""
 
 import re
+from dataclasses import dataclass
 from functools import cache
 from random import Random
 
+from iam_cli.engine.data.dataset import Span
 from iam_cli.engine.preparation.grammar import expand, inflect, load, sentence, subject
 
 _SUBJECT = re.compile(r"^(a person|someone|the figure)\b")
 
 
-def write_caption(label: str, rng: Random, side: str = "", way: str = "") -> str:
-    """For a measured label or an action. `side` is that of the limb, and `way` that of the travel or turn."""
-    wording = load("wording")
-    clock = "clockwise" if way == "right" else rng.choice(["counterclockwise", "anticlockwise", "counter-clockwise"])
-    rules = {**wording["rules"], "side": [side], "way": [way], "clock": [clock]}
-    patterns = wording["measured"].get(label) or wording["actions"][label]
-    return sentence(expand(rng.choice(patterns), rules, rng), rng)
+@dataclass(frozen=True)
+class Label:
+    """A span that still lacks its written captions."""
+
+    span: Span
+    wording: str = ""  # a measured label or an action in wording.toml
+    side: str = ""  # of the limb
+    way: str = ""  # of the travel or the turn
+
+    def write(self, rng: Random) -> str:
+        wording = load("wording")
+        clock = "clockwise" if self.way == "right" else "{counter|anti|counter-}clockwise"
+        rules = {**wording["rules"], "side": [self.side], "way": [self.way], "clock": [clock]}
+        patterns = wording["measured"].get(self.wording) or wording["actions"][self.wording]
+        return _with_aside(sentence(expand(rng.choice(patterns), rules, rng), rng), rng)
+
+
+def _with_aside(caption: str, rng: Random) -> str:
+    """People mention places and reasons that change nothing in the motion; the model must learn to pass over them."""
+    rules = load("wording")["rules"]
+    if rng.random() < 0.22:
+        return expand(rng.choices([f"{caption} <aside>", f"<opening> {caption}"], [3, 1])[0], rules, rng)
+    return caption + "." * (rng.random() < 0.1)
 
 
 def has_wording(action: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.curves import peaks, rates, smooth
-from iam_cli.engine.motion.rotations import Array, length
+from iam_cli.engine.motion.rotations import Array, length, unit
 from iam_cli.engine.preparation.signals import SIDE_NAMES, Signals, runs, way_of
 
 
@@ -82,15 +82,20 @@ def _strikes(s: Signals, text: str) -> Iterator[Event]:
             out = (length(wrists) > 0.43) & (wrists[..., 1] > -0.2)
             for start, end in _around(s, out[:, side], ~out[:, 1 - side], 0, 1.0, 0.9):
                 if not out[start, side]:
-                    yield Event("punch", start, end, name)
+                    yield Event("punch one", start, end, name)
 
 
 def _arms(s: Signals, text: str) -> Iterator[Event]:
     wrists = s.joints[:, sk.WRISTS] - s.joints[:, sk.SHOULDERS]
     standing, rise = _upright(s), wrists[..., 1]
     low, high = rise < -0.28, rise > 0.3
-    flutter = smooth(length(rates(wrists - smooth(wrists, 0.25 * s.fps), s.fps)), 0.25 * s.fps) > 0.2
-    waved = (rise > -0.04) & flutter & bool(re.search(r"\bwav(e|es|ing)\b", text))
+    flutter = smooth(length(rates(wrists - smooth(wrists, 0.25 * s.fps), s.fps)), 0.25 * s.fps) > 0.15
+    waved = (rise > -0.07) & flutter & bool(re.search(r"\bwave$|\bwav\w+ (hello|goodbye)", text))
+    waved &= unit(s.joints[:, sk.WRISTS] - s.joints[:, sk.ELBOWS])[..., 1] > 0.55
+    waved &= not re.search(r"drunk|beckon|cars|traffic", text)
+    if re.search(r"\bclap|applau", text):
+        together = (length(s.joints[:, sk.WRISTS[0]] - s.joints[:, sk.WRISTS[1]]) < 0.3) & (rise > -0.3).all(1)
+        yield from (Event("clap", *span) for span in _around(s, together & flutter.any(1), standing & together, 0.6, 0.4, 0.4))
     both = waved.all(1) & (rise > 0.1).all(1)
     yield from (Event("wave both", *span) for span in _around(s, both, s.pace < 0.5, 0.7, 0.8, 0.6))
     for start, end in _around(s, high.all(1), standing, 0.3, 1.5, 0.6):
@@ -133,6 +138,9 @@ def _levels(s: Signals, text: str) -> Iterator[Event]:
                 yield Event("squat again" if len(dips) > 1 else "squat", start, end)
             if dips[0][1] - dips[0][0] > s.frames(1.2):
                 yield Event("crouch down", start, start + dips[0][1] - s.frames(0.4))
+            elif re.search(r"squat|crouch", text):
+                bottom = start + dips[0][0] + int(height[start:end][slice(*dips[0])].argmin())
+                yield Event("crouch down", start, min(bottom + s.frames(0.15), end))
     for start, end in _around(s, s.lean > 65, grounded & (height > 0.62), 0.3, 1.5, 1.5):
         if tall[start] and s.wander(start, end) < 0.4:
             yield Event("reach floor" if s.joints[start:end, sk.WRISTS, 1].min() < 0.25 else "bend over", start, end)

@@ -12,10 +12,6 @@ from random import Random
 from typing import Any
 
 _DOUBLING = re.compile(r"(?<![aeiou])[aeiou][bdgmnpt]$|squat$")
-_SUBJECTS = (
-    "a person", "a person", "a person", "someone", "somebody", "the person", "a man", "a woman", "the man", "he", "she",
-    "the character", "a figure", "a guy", "person", "the woman", "an athlete", "a human", "the actor",
-)  # fmt: skip
 
 
 @cache
@@ -49,7 +45,8 @@ def inflect(verb: str, ending: str) -> str:
 
 
 def subject(rng: Random) -> str:
-    return rng.choice(_SUBJECTS)
+    rules = load("wording")["rules"]
+    return expand("<anyone>" if rng.random() < 0.8 else "{a|the} <role>", rules, rng)
 
 
 def sentence(phrase: str, rng: Random) -> str:
@@ -61,4 +58,4 @@ def sentence(phrase: str, rng: Random) -> str:
     text = re.sub(r"(\w+)~", lambda verb: inflect(verb[1], ending), lead.format(who) * ("~" in phrase) + phrase)
     owner = {"he": "his", "a man": "his", "the man": "his", "a guy": "his", "she": "her", "a woman": "her"}.get(who, "their")
     text = text.replace("@", rng.choice([owner, owner, "the", "" if lead or ending else "your"]))
-    return " ".join(text.split()) + "." * (rng.random() < 0.12)
+    return " ".join(text.split())

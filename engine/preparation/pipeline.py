@@ -11,9 +11,10 @@ from iam_cli.engine.body.population import population
 from iam_cli.engine.data.dataset import SPLITS, Dataset, Span, Take
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.table import read_table
-from iam_cli.engine.preparation.captions import reword
+from iam_cli.engine.preparation.captions import Label, reword
 from iam_cli.engine.preparation.identities import describe
-from iam_cli.engine.preparation.takes import SHORTEST, Label, prepare_file
+from iam_cli.engine.preparation.mixes import mixes
+from iam_cli.engine.preparation.takes import SHORTEST, prepare_file
 from iam_cli.engine.progress import Progress, silent
 
 _SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "valid": "val", "validation": "val"}
@@ -40,14 +41,14 @@ def _captioned(labels: list[Label]) -> list[Span]:
     """Rare classes are drawn most often, so their spans get the most wordings."""
     sizes, rng, spans = Counter(label.span.action for label in labels), Random(0), []
     for label in labels:
-        span, count = label.span, math.ceil(50 * sizes[label.span.action] ** -0.6)
+        span, count = label.span, math.ceil(60 * sizes[label.span.action] ** -0.6)
         extra = {reword(rng.choice(span.captions), rng) for _ in range(min(count + 1, 14)) if span.captions}
-        extra |= {label.write(rng) for _ in range(min(count if span.captions else 2 * count, 40)) if label.wording}
+        extra |= {label.write(rng) for _ in range(min(count if span.captions else 3 * count, 60)) if label.wording}
         spans.append(replace(span, extra_captions=sorted(extra - {""})) if span.split == "train" else span)
     return spans
 
 
-def prepare(source: Path, table: Path, warn: Callable[[str], None], progress: Progress = silent) -> Dataset:
+def prepare(source: Path, table: Path, straighten: bool, warn: Callable[[str], None], progress: Progress = silent) -> Dataset:
     """A file that cannot be used is reported through `warn` and skipped."""
     if not source.is_dir():
         raise IamError(f"{source} is not a folder of motion files.")
@@ -56,7 +57,7 @@ def prepare(source: Path, table: Path, warn: Callable[[str], None], progress: Pr
     labels: list[Label] = []
     for done, (name, spans) in enumerate(files.items(), 1):
         try:
-            own_takes, own_labels = prepare_file(source / name, name, spans)
+            own_takes, own_labels = prepare_file(source / name, name, spans, straighten)
         except IamError as error:
             warn(f"Skipped: {error}")
         else:
@@ -65,6 +66,9 @@ def prepare(source: Path, table: Path, warn: Callable[[str], None], progress: Pr
         progress("Reading motion", done, len(files))
     if not labels:
         raise IamError(f"None of the files that {table} names could be read from {source}.")
+    for clip, label in list(mixes(takes, labels)):
+        labels.append(replace(label, span=replace(label.span, take=len(takes))))
+        takes.append(Take.of(f"{takes[label.span.take].name} (mixed)", clip))
     rng, people = Random(0), population(max(_FEWEST_BODIES, _BODIES_A_SPAN * len(labels)))
     identities = [[describe(person, rng) for _ in range(2 if person.ordinary else 4)] for person in people]
     return Dataset(takes, _captioned(labels), identities)

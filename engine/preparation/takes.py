@@ -1,22 +1,23 @@
 """One source file to takes and spans: retargeted, cleaned, and with derived examples beside the captioned ones."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import numpy as np
 
 from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.body.retarget import on_floor
 from iam_cli.engine.data.dataset import Span, Take
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.motion_files import load_motion
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import FPS, Clip, resample
-from iam_cli.engine.motion.limbs import LEGS, bend
+from iam_cli.engine.motion.limbs import ARMS, LEGS, bend
 from iam_cli.engine.motion.rotations import X, about
-from iam_cli.engine.preparation.captions import has_wording, write_caption
+from iam_cli.engine.preparation.captions import Label, has_wording
 from iam_cli.engine.preparation.cycles import SECONDS, find_cycle, gait_labels, repeat
 from iam_cli.engine.preparation.events import find_events, shows
 from iam_cli.engine.preparation.signals import Signals, signals_of
@@ -30,27 +31,17 @@ _HAS_AN_END = re.compile(r"\b(then|one|once|single|two|twice|three|four|five|few
 _UNUSUAL_GAIT = re.compile(r"uneven|slope|terrain|hands|talk|carr|box|obstacle|duck|pregnan|covering|waving|legged|panic|fright|dodge|cut ")
 
 
-@dataclass(frozen=True)
-class Label:
-    """A span that still lacks its written captions."""
-
-    span: Span
-    wording: str = ""
-    side: str = ""
-    way: str = ""
-
-    def write(self, rng: Random) -> str:
-        return write_caption(self.wording, rng, self.side, self.way)
-
-
-def _straighten_knees(clip: Clip) -> Clip:
-    """Skeletons that rest with bent knees add that bend to every frame. Take off what never goes away, up to 8 degrees."""
-    spare = np.clip(np.quantile(bend(clip.rotations, skeleton_of(clip.betas).offsets, LEGS), 0.01) - 0.03, 0, 0.14)
-    rotations, half = clip.rotations.copy(), about(X, spare / 2)
+def _straightened(clip: Clip) -> Clip:
+    """Take the bend that never goes away, up to 20 degrees, off the knees and elbows."""
+    offsets, rotations = skeleton_of(clip.betas).offsets, clip.rotations.copy()
+    knee, elbow = (np.clip(np.quantile(bend(rotations, offsets, limbs), 0.03) - 0.08, 0, 0.35) for limbs in (LEGS, ARMS))
+    # Half at the hip and half at the ankle, so that the foot stays under the body and level.
+    half = about(X, knee / 2)
     rotations[:, sk.HIPS] = rotations[:, sk.HIPS] @ half
-    rotations[:, sk.KNEES] = about(X, -spare) @ rotations[:, sk.KNEES]
+    rotations[:, sk.KNEES] = about(X, -knee) @ rotations[:, sk.KNEES]
     rotations[:, sk.ANKLES] = half @ rotations[:, sk.ANKLES]
-    return replace(clip, rotations=rotations)
+    rotations[:, sk.ELBOWS] = about(ARMS.hinge, -elbow) @ rotations[:, sk.ELBOWS]
+    return on_floor(replace(clip, rotations=rotations))
 
 
 def _is_broken(clip: Clip) -> bool:
@@ -80,19 +71,19 @@ def _loops(clip: Clip, signals: Signals, span: Span, rng: Random) -> list[tuple[
     return [(repeat(clip, signals, cycle, 0.0), Label(replace(looped, captions=captions), wording))]
 
 
-def prepare_file(path: Path, name: str, spans: list[Span]) -> tuple[list[Take], list[Label]]:
+def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> tuple[list[Take], list[Label]]:
     """Each label's `take` counts from 0 among the takes returned."""
     source = load_motion(path)
-    clip = _straighten_knees(resample(source, min(max(source.fps, _LOWEST_FPS), FPS)))
+    clip = resample(source, min(max(source.fps, _LOWEST_FPS), FPS))
     skeleton, rng = skeleton_of(clip.betas), Random(name)
-    clip = clean_up(clip, skeleton)
+    clip = clean_up(_straightened(clip) if straighten else clip, skeleton)
     takes, labels = [Take.of(name, clip)], []
     for span in spans:
         span = replace(span, end=min(span.end, (len(clip) - 1) / clip.fps))
         if span.seconds < SHORTEST:
             raise IamError(f"{path} lasts {clip.seconds:.1f} s, so its span from {span.start:g} s is under {SHORTEST} s long.")
         first = round(span.start * clip.fps)
-        part = clip[first : round(span.end * clip.fps) + 1]
+        part = span.cut(clip)
         signals = signals_of(part)
         labels.append(Label(span, span.action * (has_wording(span.action) and shows(span.action, signals))))
         if span.split != "train" or _is_broken(part):
