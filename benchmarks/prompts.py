@@ -71,7 +71,9 @@ def waves(s: Signals, side: int) -> bool:
 
 def punches(s: Signals, side: int) -> bool:
     out = np.where(hands(s)[..., 1] > -0.25, length(hands(s)), 0).max(0)
-    return out[side] > 0.4 and out[side] > out[1 - side] and length(np.diff(hands(s)[:, side], axis=0)).max() * s.fps > 1.2
+    return (
+        out[side] > 0.4 and out[side] > out[1 - side] and length(np.diff(hands(s)[:, side], axis=0)).max() * s.fps > 1.2
+    )
 
 
 def raises(s: Signals, side: int) -> bool:
@@ -141,4 +143,11 @@ CHECKS = {
     "dance": Check(lambda s: length(np.diff(s.joints[:, sk.WRISTS + sk.ANKLES], axis=0)).mean() * s.fps > 0.45 and speed(s) < 1, r"^(dance|salsa)", "getting down on the dance floor", "she dances the night away"),
 }  # fmt: skip
 
-BODIES = ("", "tall athletic male", "petite woman", "heavyset middle-aged man", "slim young woman, 175 cm", "short stocky guy")
+BODIES = (
+    "",
+    "tall athletic male",
+    "petite woman",
+    "heavyset middle-aged man",
+    "slim young woman, 175 cm",
+    "short stocky guy",
+)

@@ -40,13 +40,19 @@ def physics(clip: Clip) -> dict[str, float]:
 
 
 def report(title: str, groups: dict[str, list[Clip]]) -> None:
-    shares = {name: np.mean([bool(CHECKS[name].passes(signals_of(c))) for c in clips]) for name, clips in groups.items() if clips}
+    shares = {
+        name: np.mean([bool(CHECKS[name].passes(signals_of(c))) for c in clips])
+        for name, clips in groups.items()
+        if clips
+    }
     rows = [physics(clip) for clips in groups.values() for clip in clips]
     print(f"{title}: {np.mean(list(shares.values())):.1%} pass, over {len(shares)} checks and {len(rows)} clips")
     print("  under 80%:", ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share < 0.8))
     for name in rows[0]:
         values = [row[name] for row in rows]
-        print(f"  {name}: mean {np.mean(values):.3f}, 95th percentile {np.quantile(values, 0.95):.3f}, worst {max(values):.3f}")
+        print(
+            f"  {name}: mean {np.mean(values):.3f}, 95th percentile {np.quantile(values, 0.95):.3f}, worst {max(values):.3f}"
+        )
 
 
 def real_clips(folder: Path) -> dict[str, list[Clip]]:
@@ -69,7 +75,13 @@ def real_clips(folder: Path) -> dict[str, list[Clip]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--development", action="store_true")
-    for option, kind in (("checkpoint", Path), ("dataset", Path), ("steps", int), ("guidance", float), ("seconds", float)):
+    for option, kind in (
+        ("checkpoint", Path),
+        ("dataset", Path),
+        ("steps", int),
+        ("guidance", float),
+        ("seconds", float),
+    ):
         parser.add_argument(f"--{option}", type=kind)
     parser.add_argument("--samples", type=int, default=12)
     parser.add_argument("--no-cleanup", dest="cleanup", action="store_false")
@@ -80,7 +92,9 @@ def main() -> None:
     options = {name: getattr(args, name) for name in ("steps", "guidance", "seconds", "cleanup")}
     for number, (name, check) in enumerate(CHECKS.items()):
         prompt = check.development if args.development else check.held_out
-        requests = [Request(prompt, BODIES[i % len(BODIES)], seed=1000 * number + i, **options) for i in range(args.samples)]
+        requests = [
+            Request(prompt, BODIES[i % len(BODIES)], seed=1000 * number + i, **options) for i in range(args.samples)
+        ]
         groups[name] = list(generator.generate(requests))
     report("Generated", groups)
 

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from iam_cli.engine.errors import IamError
 
 BUNDLED = Path(__file__).parents[1] / "checkpoints"
+WEIGHTS_FILE = "model.safetensors"  # in a run folder
 SHIPPED_DENOISER = BUNDLED / "diffusion.safetensors"
 
 
@@ -50,11 +51,19 @@ def reading(path: Path, what: str, *damage: type[Exception]) -> Iterator[None]:
     """Report a missing file, or any of the `damage` that its parser raises, as one line."""
     try:
         yield
+    except IamError:
+        raise
+    except OSError as error:
+        reason = (
+            "it is a folder"
+            if os.path.isdir(path)
+            else "no such file"
+            if not os.path.exists(path)
+            else error.strerror or error
+        )
+        raise IamError(f"Cannot read {path}: {reason}.") from error
     except damage as error:
         raise IamError(f"{path} is damaged or is not {what}.") from error
-    except OSError as error:
-        reason = "it is a folder" if path.is_dir() else "no such file" if not path.exists() else error.strerror or error
-        raise IamError(f"Cannot read {path}: {reason}.") from error
 
 
 def read_text(path: Path) -> str:

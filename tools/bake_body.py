@@ -21,10 +21,7 @@ from iam_cli.engine.motion.clip import BETAS, FLIP
 from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, between, blend, cross, frame, rotate, unit
 
 PEOPLE, FITTED = 14000, 2500
-BONES = (
-    "pelvis thigh_l thigh_r spine_01 calf_l calf_r spine_02 foot_l foot_r spine_03 ball_l ball_r neck_01 clavicle_l "
-    "clavicle_r head upperarm_l upperarm_r lowerarm_l lowerarm_r hand_l hand_r"
-).split()  # fmt: skip
+BONES = ["pelvis", "thigh_l", "thigh_r", "spine_01", "calf_l", "calf_r", "spine_02", "foot_l", "foot_r", "spine_03", "ball_l", "ball_r", "neck_01", "clavicle_l", "clavicle_r", "head", "upperarm_l", "upperarm_r", "lowerarm_l", "lowerarm_r", "hand_l", "hand_r"]  # fmt: skip
 Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
 LOCAL_CHANGES = {
     "legs": {"upperlegs-height-incr": 0.17, "lowerlegs-height-incr": 0.17},
@@ -132,7 +129,9 @@ def relax_fingers(model: Any, points: Array) -> Array:
             turns[bone] = turns[parent] @ about(knuckles, 0.22 * (kind != "thumb")) @ together
             moved[:, bone] = moved[:, parent] + (heads[:, bone] - heads[:, parent]) @ turns[parent].T
     bones, weights = model.vertex_bone_indices.numpy(), model.vertex_bone_weights.numpy()
-    return ((rotate(turns[bones], vertices[:, :, None] - heads[:, bones]) + moved[:, bones]) * weights[..., None]).sum(2)
+    return ((rotate(turns[bones], vertices[:, :, None] - heads[:, bones]) + moved[:, bones]) * weights[..., None]).sum(
+        2
+    )
 
 
 def t_pose_turns(heads: dict[str, Array]) -> Array:
@@ -205,12 +204,20 @@ def clothing(vertices: Array, rest: Array, faces: Array) -> Array:
 
     def below(depth: Array, near: float) -> Array:
         """A hem is straight where it follows a loop of the mesh, and there it cuts the fewest faces."""
-        options = [depth + tilt * (z - rest[0, 0, 2]) < near + shift for shift in np.linspace(-0.03, 0.03, 31) for tilt in np.linspace(-0.3, 0.3, 13)]
+        options = [
+            depth + tilt * (z - rest[0, 0, 2]) < near + shift
+            for shift in np.linspace(-0.03, 0.03, 31)
+            for tilt in np.linspace(-0.3, 0.3, 13)
+        ]
         return min(options, key=lambda side: np.count_nonzero(side[faces].sum(1) % 3))
 
     sleeve = rest[0, [sk.SHOULDERS[0], sk.ELBOWS[0]], 0].mean()
     bare = ~below(x, sleeve) | ~below(y + 0.5 * z - 0.2 * x, rest[0, sk.NECK, 1] - 0.01)
-    tests = {"shoes": below(y, rest[0, sk.ANKLES[0], 1] + 0.02), "trousers": below(y, rest[0, sk.SPINE[0], 1]), "skin": bare}
+    tests = {
+        "shoes": below(y, rest[0, sk.ANKLES[0], 1] + 0.02),
+        "trousers": below(y, rest[0, sk.SPINE[0], 1]),
+        "skin": bare,
+    }
     return np.select(list(tests.values()), [REGIONS.index(name) for name in tests], REGIONS.index("shirt"))
 
 
@@ -245,7 +252,9 @@ def main() -> None:
         "skin_weights": np.take_along_axis(weights, bones, 1),
         "regions": clothing(vertices, rest, faces).astype(np.uint8),
         "hull": hull_vertices(vertices, weights).astype(np.uint16),
-        "rings": rings(lowered, rest, faces, weights, anny.Anthropometry(model).waist_vertex_indices).astype(np.float32),
+        "rings": rings(lowered, rest, faces, weights, anny.Anthropometry(model).waist_vertex_indices).astype(
+            np.float32
+        ),
         "volume": volume_form(vertices, faces),
         "people_betas": betas.astype(np.float16),
         "people_traits": np.stack([traits[name] for name in TRAITS], 1).astype(np.float16),

@@ -67,7 +67,9 @@ def fit_poses(clip: Clip, betas: Float[Array, "10"], age: float = YOUNG) -> Clip
     return _clear_elbows(replace(clip, root=root, rotations=rotations, betas=betas), trunk)
 
 
-def _hand_targets(old: Array, old_gaps: Array, positions: Array, orientations: Array, trunk: Trunk, size: float, fps: float) -> Array:
+def _hand_targets(
+    old: Array, old_gaps: Array, positions: Array, orientations: Array, trunk: Trunk, size: float, fps: float
+) -> Array:
     """Hands that touched the trunk, the head or each other still do; no hand ends up inside the trunk."""
     wrists, old_wrists = positions[:, sk.WRISTS], old[:, sk.WRISTS]
     gaps, away = trunk.gaps(wrists, positions, orientations)

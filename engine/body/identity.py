@@ -23,14 +23,21 @@ _LONGEST = 2000  # characters
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-_BELOW_100 = rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(_SMALL.split()[1:10])}))?|{_SMALL.replace(' ', '|')})"
+_BELOW_100 = (
+    rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(_SMALL.split()[1:10])}))?|{_SMALL.replace(' ', '|')})"
+)
 _SPELLED = re.compile(rf"\b(?:(a|one|two|three)[ -]hundred(?:[ -](?:and )?({_BELOW_100}))?|({_BELOW_100}))\b")
 
 _NUMBER = r"(?<![\d.])((?:(?<![\w'\"-])-)?\d+(?:\.\d+)?)"
 _GAP, _END = r"[ -]?", r"(?![a-z])"
 _FEET, _INCHES = rf"(?:'|(?:ft|feet|foot){_END}\.?)", rf"(?:\"|''|(?:inch(?:es)?|ins?){_END}\.?)"
 _POUNDS, _METRES = rf"(?:lbs?|pounds?|pounder|#){_END}\.?", rf"(?:m|met(?:er|re)s?){_END}"
-_LENGTHS = {rf"(?:cms?|centimet(?:er|re)s?){_END}": 1, rf"(?:mm|millimet(?:er|re)s?){_END}": 0.1, _METRES: 100, _INCHES: 2.54}
+_LENGTHS = {
+    rf"(?:cms?|centimet(?:er|re)s?){_END}": 1,
+    rf"(?:mm|millimet(?:er|re)s?){_END}": 0.1,
+    _METRES: 100,
+    _INCHES: 2.54,
+}
 _LENGTH = rf"{_NUMBER}{_GAP}({'|'.join(_LENGTHS)})"
 _PARTS = {"chest": "chest_cm", "bust": "chest_cm", "waist": "waist_cm", "hip": "hips_cm", "hips": "hips_cm"}
 _PART = rf"\b({'|'.join(_PARTS)})\b(?: (?:size|circumference|measurement|girth))?"
@@ -66,7 +73,9 @@ def _plain(text: str) -> str:
     text = re.sub(r"(?<=\d) and a half|(?<=\d) 1/2", ".5", text)
     text = re.sub(r"(\d) ([a-z]+) and a half", r"\1.5 \2", text)
     # In "1,82 m" and "72,5 kg" the comma is a decimal point; in "30,80kg" it parts an age from a mass.
-    return re.sub(r"(?<![\d.,'])(\d),(\d\d?)(?!\d)|(?<=\d),(\d)(?![\d'])", lambda m: f"{m[1] or ''}.{m[2] or m[3]}", text)
+    return re.sub(
+        r"(?<![\d.,'])(\d),(\d\d?)(?!\d)|(?<=\d),(\d)(?![\d'])", lambda m: f"{m[1] or ''}.{m[2] or m[3]}", text
+    )
 
 
 def _centimetres(number: str, unit: str) -> float:
@@ -75,7 +84,9 @@ def _centimetres(number: str, unit: str) -> float:
 
 def _imperial(feet: str, inches: str | None) -> float:
     if float(feet) % 0.25 or feet.endswith(".10"):
-        raise IamError(f"A height of {feet} feet could be decimal feet, or feet and inches. Write it like 5'9 or in cm.")
+        raise IamError(
+            f"A height of {feet} feet could be decimal feet, or feet and inches. Write it like 5'9 or in cm."
+        )
     return 30.48 * float(feet) + 2.54 * float(inches or 0)
 
 
@@ -84,20 +95,31 @@ def _height(pattern: str) -> str:
 
 
 _Reading = Callable[..., tuple[str, float]]
-_PART_FIRST: tuple[str, _Reading] = (rf"{_PART}{_LINK}{_ABOUT}{_LENGTH}", lambda part, n, unit: (_PARTS[part], _centimetres(n, unit)))
-_PART_LAST: tuple[str, _Reading] = (rf"(?:\ban? )?{_LENGTH}[ -]?{_PART}", lambda n, unit, part: (_PARTS[part], _centimetres(n, unit)))
+_PART_FIRST: tuple[str, _Reading] = (
+    rf"{_PART}{_LINK}{_ABOUT}{_LENGTH}",
+    lambda part, n, unit: (_PARTS[part], _centimetres(n, unit)),
+)
+_PART_LAST: tuple[str, _Reading] = (
+    rf"(?:\ban? )?{_LENGTH}[ -]?{_PART}",
+    lambda n, unit, part: (_PARTS[part], _centimetres(n, unit)),
+)
 _READINGS: list[tuple[str, _Reading]] = [
     (
         rf"{_MASS_LEAD}{_NUMBER}{_GAP}(?:st|stones?){_END}(?:{_GAP}(1[0-3]|\d)(?!\d)(?:{_GAP}{_POUNDS}|(?!\s?{_FEET}|\.\d|\s?{_METRES})))?",
         lambda stone, pounds: ("mass_kg", 0.45359237 * (14 * float(stone) + float(pounds or 0))),
     ),
     (
-        _height(rf"{_NUMBER}{_GAP}{_FEET}(?!')(?:[ -]?(?:and )?((?:1[01]|0?\d)(?:\.\d+)?){_NOT_ANOTHER}(?:{_GAP}(?:{_INCHES}|'))?)?"),
+        _height(
+            rf"{_NUMBER}{_GAP}{_FEET}(?!')(?:[ -]?(?:and )?((?:1[01]|0?\d)(?:\.\d+)?){_NOT_ANOTHER}(?:{_GAP}(?:{_INCHES}|'))?)?"
+        ),
         lambda feet, inches: ("height_cm", _imperial(feet, inches)),
     ),
     (rf"{_MASS_LEAD}{_NUMBER}{_GAP}(?:kgs?|kilos?|kilogram(?:me)?s?){_END}", lambda n: ("mass_kg", float(n))),
     (rf"{_MASS_LEAD}{_NUMBER}{_GAP}{_POUNDS}", lambda n: ("mass_kg", 0.45359237 * float(n))),
-    (_height(rf"\b([12]) ?{_METRES} ?(\d\d)(?![\d.]|[ -]?y)(?: ?cm)?"), lambda m, cm: ("height_cm", 100.0 * int(m) + int(cm))),
+    (
+        _height(rf"\b([12]) ?{_METRES} ?(\d\d)(?![\d.]|[ -]?y)(?: ?cm)?"),
+        lambda m, cm: ("height_cm", 100.0 * int(m) + int(cm)),
+    ),
     (_height(_LENGTH), lambda n, unit: ("height_cm", _centimetres(n, unit))),
     (_height(r"(?<![\d.])([12]\.\d\d?)(?![\d.])"), lambda n: ("height_cm", 100 * float(n))),
     (rf"\bheight{_LINK}([12]\d\d)\b|\b([12]\d\d) tall\b", lambda n, other: ("height_cm", float(n or other))),
@@ -114,9 +136,13 @@ def parse_identity(text: str) -> Identity:
         name, value = reading(*match.groups())
         (what, _, unit), (low, high) = name.partition("_"), RANGES[name]
         if not low <= value <= high:
-            raise IamError(f"{match[0].strip()!r} is a {what} of {value:.0f} {unit}; iam makes adults from {low} to {high} {unit}.")
+            raise IamError(
+                f"{match[0].strip()!r} is a {what} of {value:.0f} {unit}; iam makes adults from {low} to {high} {unit}."
+            )
         if abs(stated.setdefault(name, value) - value) > 0.02 * value:
-            raise IamError(f"The identity gives the {what} as both {stated[name]:.0f} and {value:.0f} {unit}. Keep one.")
+            raise IamError(
+                f"The identity gives the {what} as both {stated[name]:.0f} and {value:.0f} {unit}. Keep one."
+            )
         return ","
 
     # In "chest 100 cm waist 80 cm" and in "100 cm chest 80 cm waist", the list's last item shows its order.
@@ -130,9 +156,15 @@ def parse_identity(text: str) -> Identity:
         raise IamError("The shipped body and motion data cover adults only. Describe someone aged 18 or more.")
     if any(age > 120 for age in ages):
         raise IamError(f"Nobody is {max(ages)} years old. Give an age from 18 to 120.")
-    for match in re.finditer(rf"((?:weigh\w*|mass|height|{_PART}){_LINK})?(?<![a-z\d])(\d+(?:\.\d+)?)", _AGE.sub("", words)):
+    for match in re.finditer(
+        rf"((?:weigh\w*|mass|height|{_PART}){_LINK})?(?<![a-z\d])(\d+(?:\.\d+)?)", _AGE.sub("", words)
+    ):
         if match[1] or float(match[3]) > 110:
-            raise IamError(f"The {match[3]} in the identity has no unit that iam knows. Write it like 182 cm, 6'2, 75 kg or 160 lbs.")
+            raise IamError(
+                f"The {match[3]} in the identity has no unit that iam knows. Write it like 182 cm, 6'2, 75 kg or 160 lbs."
+            )
     if stated:
-        words = re.sub(r"(?:\b(?:and|with|at|of)\b)?[\s(/;]*,(?:[\s,/;).]|\b(?:and|with)\b\s*(?=,))*", " ", words).strip()
+        words = re.sub(
+            r"(?:\b(?:and|with|at|of)\b)?[\s(/;]*,(?:[\s,/;).]|\b(?:and|with)\b\s*(?=,))*", " ", words
+        ).strip()
     return Identity(words if re.search(r"\w", words) and words not in ("a", "an") else "", stated)

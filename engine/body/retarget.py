@@ -7,13 +7,15 @@ import numpy as np
 from jaxtyping import Float
 
 from iam_cli.engine.body.model import body_model, shaped, skeleton_of
+from iam_cli.engine.errors import IamError
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS, Clip
 from iam_cli.engine.motion.humanoid import find_humanoid
 from iam_cli.engine.motion.rig import Rig
-from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, between, length, rotate, unit
+from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, between, dot, length, rotate, unit
 from iam_cli.engine.motion.transfer import transfer
 
+_EXACT = 5e-5  # metres
 _LIMBS = [sk.HIPS, sk.KNEES, sk.ANKLES, sk.SHOULDERS, sk.ELBOWS, sk.WRISTS]
 # Metres, centimetres, millimetres, inches, decimetres, and the CMU library's own unit.
 _UNITS = (1.0, 0.01, 0.001, 0.0254, 0.1, 0.0254 / 0.45)
@@ -59,12 +61,45 @@ def on_floor(clip: Clip) -> Clip:
     return replace(clip, root=clip.root - np.median(lowest[lowest < np.quantile(lowest, 0.1) + 0.04]) * Y)
 
 
+def betas_for_bones(lengths: Float[Array, "22"]) -> Float[Array, "10"] | None:
+    """The body whose bones have exactly these lengths, if ours can: that is, if they came from it."""
+    basis, betas = sk.bone_offsets(body_model().rest).astype(float), np.zeros(BETAS)
+    for _ in range(12):
+        bones = shaped(basis, betas)
+        slopes, miss = dot(basis[1:], unit(bones)), lengths - length(bones)
+        betas += np.linalg.solve(slopes @ slopes.T + 1e-10 * np.eye(BETAS), slopes @ miss - 1e-10 * betas)
+    return betas.astype(np.float32) if np.abs(miss).max() < _EXACT and np.linalg.norm(betas) < 15 else None
+
+
+def _own_clip(rig: Rig) -> Clip | None:
+    """A rig that iam exported comes back as it left, shape included."""
+    if not set(sk.BONE_NAMES) <= set(rig.names):
+        return None
+    order, basis = [rig.names.index(name) for name in sk.BONE_NAMES], sk.bone_offsets(body_model().rest).astype(float)
+    offsets = sk.bone_offsets(rig.rest[order])
+    betas = np.linalg.lstsq(basis[1:].reshape(BETAS, -1).T, (offsets - basis[0]).ravel())[0].astype(np.float32)
+    if np.abs(shaped(basis, betas) - offsets).max() > _EXACT:
+        return None
+    return Clip(rig.positions[:, order[sk.PELVIS]], sk.to_local(rig.orientations[:, order]), betas, rig.fps)
+
+
 def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
-    """Keeps the rig's heading, path and limb directions."""
+    """Keeps the rig's heading, path and limb directions. An error's message is a clause about the file."""
+    if not (np.isfinite(rig.positions).all() and np.isfinite(rig.rest).all()):
+        raise IamError("its joints are not at finite places")
+    if not named and (own := _own_clip(rig)):
+        return own
     humanoid = find_humanoid(rig, named)
     limbs = rig.positions[:, [[humanoid[sk.JOINT_NAMES[joint]] for joint in pair] for pair in _LIMBS]]
     proportions = np.quantile(_proportions(limbs), 0.8, axis=0)
     leg, usual_leg = float(proportions[0]), skeleton_of(np.zeros(BETAS)).leg_length
+    if not (
+        leg > 0
+        and (proportions[1:4] / leg > 0.25).all()
+        and (proportions[1:4] / leg < 1.6).all()
+        and proportions[4:].all()
+    ):
+        raise IamError("its limbs and trunk are not in human proportion")
     metres = next((size for size in _UNITS if 0.6 < size * leg < 1.1), usual_leg / leg)
     betas = _fit_betas(proportions * metres)
     skeleton = skeleton_of(betas)
@@ -72,6 +107,8 @@ def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
     if not np.array_equal(upright, IDENTITY):
         rig = replace(rig, positions=rig.positions @ upright.T, orientations=upright @ rig.orientations)
     rotations = transfer(rig, humanoid, skeleton.offsets)
+    if not np.isfinite(rotations).all():
+        raise IamError("some of its bones have no length or no direction")
     hips = limbs[:, 0].mean(1) @ upright.T * (skeleton.leg_length / leg)
     root = hips - rotate(rotations[:, sk.PELVIS], skeleton.offsets[sk.HIPS].mean(0))
     return on_floor(Clip(root.astype(np.float32), rotations, betas, rig.fps))

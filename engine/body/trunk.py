@@ -24,15 +24,20 @@ class Trunk:
     def gaps(self, points: Float[Array, "frames 2 3"], positions: Array, orientations: Array) -> tuple[Array, Array]:
         """Each point's distance from the skin (negative inside), and the world direction that leads away."""
         pelvis, chest = (
-            rotate(orientations[:, None, j].mT, points - positions[:, None, j]) + self.rest[j] for j in (PELVIS, SPINE[2])
+            rotate(orientations[:, None, j].mT, points - positions[:, None, j]) + self.rest[j]
+            for j in (PELVIS, SPINE[2])
         )
         upper = ramp(chest[..., 1], float(self.rest[PELVIS, 1]), float(self.rest[SPINE[2], 1]))[..., None]
         x, y, z = np.moveaxis(pelvis + upper * (chest - pelvis), -1, 0)
-        a, b, centre = (np.interp(y, self.levels, v).astype(np.float32) for v in (self.half_width, self.half_depth, self.centre))
+        a, b, centre = (
+            np.interp(y, self.levels, v).astype(np.float32) for v in (self.half_width, self.half_depth, self.centre)
+        )
         z = z - centre
         gap = np.hypot(x, z) * (1 - 1 / (np.hypot(x / a, z / b) + 1e-6))
         # Above the shoulders and below the thighs there is nothing to run into.
-        gap += 0.3 * (ramp(y, float(self.levels[-1]), float(self.levels[-1]) + 0.2) + ramp(y, float(self.levels[1]), 0.0))
+        gap += 0.3 * (
+            ramp(y, float(self.levels[-1]), float(self.levels[-1]) + 0.2) + ramp(y, float(self.levels[1]), 0.0)
+        )
         away = unit(np.stack([x / a**2, 0 * y, z / b**2], -1))
         low, high = (rotate(orientations[:, None, j], away) for j in (PELVIS, SPINE[2]))
         return gap, low + upper * (high - low)

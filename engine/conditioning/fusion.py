@@ -24,7 +24,9 @@ class Prompt:
         return replace(self, motion=Words(self.motion.features[:, :1], torch.zeros_like(self.motion.mask[:, :1])))
 
     def to(self, device: torch.device) -> "Prompt":
-        return Prompt(self.motion.to(device), self.identity.to(device), None if self.image is None else self.image.to(device))
+        return Prompt(
+            self.motion.to(device), self.identity.to(device), None if self.image is None else self.image.to(device)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,7 +67,9 @@ class TextEncoder:
         ids = [self.tokenizer.encode(text).ids for text in texts]
         for text, row in zip(texts, ids, strict=True):
             if len(row) > MOST_TOKENS:
-                raise IamError(f"The text {text[:40]!r}... is {len(row)} tokens long; the limit is {MOST_TOKENS}. Shorten it.")
+                raise IamError(
+                    f"The text {text[:40]!r}... is {len(row)} tokens long; the limit is {MOST_TOKENS}. Shorten it."
+                )
         return ids
 
     def states(self, ids: Int[Tensor, "batch tokens"], mask: Bool[Tensor, "batch tokens"] | None = None) -> Tensor:
@@ -89,8 +91,13 @@ class TextEncoder:
             parts = (dense(x, f"{layer}.attention.self.{part}") for part in ("query", "key", "value"))
             q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
             mixed = F.scaled_dot_product_attention(q, k, v, None if mask is None else mask[:, None, None])
-            x = norm(x + dense(mixed.transpose(1, 2).flatten(2), f"{layer}.attention.output.dense"), f"{layer}.attention.output")
-            x = norm(x + dense(F.gelu(dense(x, f"{layer}.intermediate.dense")), f"{layer}.output.dense"), f"{layer}.output")
+            x = norm(
+                x + dense(mixed.transpose(1, 2).flatten(2), f"{layer}.attention.output.dense"),
+                f"{layer}.attention.output",
+            )
+            x = norm(
+                x + dense(F.gelu(dense(x, f"{layer}.intermediate.dense")), f"{layer}.output.dense"), f"{layer}.output"
+            )
         return x
 
     def encode(self, texts: Sequence[str]) -> Words:

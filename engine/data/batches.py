@@ -125,12 +125,24 @@ class Batches:
         captions, identities = [], []
         for draw, mirror, given in zip(draws, mirrored, shape_given, strict=True):
             span, person, sentences = draw.span, self.people[draw.person], self.dataset.identities[draw.person]
-            texts = span.captions if span.captions and (not span.extra_captions or rng.random() < 0.35) else span.extra_captions
+            texts = (
+                span.captions
+                if span.captions and (not span.extra_captions or rng.random() < 0.35)
+                else span.extra_captions
+            )
             caption = texts[rng.integers(len(texts))]
             captions.append("" if rng.random() < 0.1 else mirror_text(caption) if mirror else caption)
             # With no identity and no shape the model should make an ordinary adult, so only those go unnamed.
             unnamed = rng.random() < 0.35 and (person.ordinary or (given and person.age < 55))
             identities.append("" if unnamed else sentences[rng.integers(len(sentences))])
-        seconds = [min(draw.span.seconds, _STEADY_SECONDS if draw.span.steady else WINDOW_FRAMES / FPS) for draw in draws]
+        seconds = [
+            min(draw.span.seconds, _STEADY_SECONDS if draw.span.steady else WINDOW_FRAMES / FPS) for draw in draws
+        ]
         prompt = Prompt(self.embeddings.lookup(captions), self.embeddings.lookup(identities))
-        return Batch(torch.from_numpy(states), torch.from_numpy(offsets), prompt, torch.tensor(seconds), torch.from_numpy(shape_given))
+        return Batch(
+            torch.from_numpy(states),
+            torch.from_numpy(offsets),
+            prompt,
+            torch.tensor(seconds),
+            torch.from_numpy(shape_given),
+        )

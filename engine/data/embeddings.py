@@ -84,4 +84,6 @@ def embeddings_for(folder: Path, dataset: Dataset, encoder_name: str, progress: 
     else:
         arrays = _encode(texts, encoder_name, progress)
         write_tensors(path, _KIND, {"encoder": encoder_name, "texts": digest}, arrays)
-    return Embeddings({text: row for row, text in enumerate(texts)}, **{k: torch.from_numpy(v) for k, v in arrays.items()})
+    return Embeddings(
+        {text: row for row, text in enumerate(texts)}, **{k: torch.from_numpy(v) for k, v in arrays.items()}
+    )

@@ -13,7 +13,7 @@ from iam_cli.engine.body.model import BODY_MODEL
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import reading
+from iam_cli.engine.files import WEIGHTS_FILE, reading
 from iam_cli.engine.formats.tensors import read_tensors, write_tensors
 from iam_cli.engine.motion.rotations import Array
 
@@ -35,7 +35,8 @@ def save_denoiser(path: Path, model: Denoiser, training: Mapping[str, Any]) -> N
 
 
 def load_denoiser(path: Path) -> tuple[Denoiser, str]:
-    """The model, and the hash of its weights."""
+    """The model, and the hash of its weights. `path` may be a run folder."""
+    path = path / WEIGHTS_FILE if path.is_dir() else path
     header, arrays = read_tensors(path, KIND)
     with reading(path, "a denoiser checkpoint", KeyError, TypeError, RuntimeError):
         if _digest(arrays) != header["hash"]:

@@ -23,6 +23,14 @@ class DenoiserConfig:
 PRESETS = {
     "default": DenoiserConfig(),
     "paper": DenoiserConfig(
-        DISTILBERT, 1536, frames_per_token=1, layers=8, feed_forward=1024, text_every=1, steps=50, guidance=2.5, guide_above=0.0
+        DISTILBERT,
+        1536,
+        frames_per_token=1,
+        layers=8,
+        feed_forward=1024,
+        text_every=1,
+        steps=50,
+        guidance=2.5,
+        guide_above=0.0,
     ),
 }

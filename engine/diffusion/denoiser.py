@@ -141,13 +141,17 @@ class Denoiser(nn.Module):
             given = torch.cat([known.motion * known.motion_mask, known.motion_mask[..., _GROUPS]], -1)
             x = x + self.known_motion(self._patches(given))
         order = torch.arange(x.shape[1], device=device)
-        x = x + self.place(_waves((order + 0.5) / x.shape[1], torch.pi * torch.arange(1, _WAVES // 2 + 1, device=device)))
+        x = x + self.place(
+            _waves((order + 0.5) / x.shape[1], torch.pi * torch.arange(1, _WAVES // 2 + 1, device=device))
+        )
         half = config.width // config.heads // 2
         cosine, sine = _waves(order, 300 ** (-torch.arange(half, device=device) / half)).chunk(2, -1)
         rotary = torch.stack([torch.cat([cosine, cosine], -1), torch.cat([-sine, sine], -1)])
 
         waves = _waves(level.logit(1e-4), 0.1 * 1.3 ** torch.arange(_WAVES, device=device))
-        mood = self.level(torch.cat([waves, level.new_ones(len(level), 1) * (x.shape[1] * config.frames_per_token / 150)], -1))
+        mood = self.level(
+            torch.cat([waves, level.new_ones(len(level), 1) * (x.shape[1] * config.frames_per_token / 150)], -1)
+        )
         mood = mood + context.summary
         if known.betas is not None and known.betas_mask is not None:
             mood = mood + self.known_betas(known.betas) * known.betas_mask[:, None]

@@ -41,7 +41,11 @@ def _feet(state: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
     root = F.pad(state[..., ft.PELVIS_HEIGHT, None], (1, 1))
     x, y, z = sk.forward(root, rotations, offsets[:, None])[0][:, :, sk.TOES].unbind(-1)
     travel, turn = state[:, 1:, ft.TRAVEL], -state[:, 1:, ft.TURN.start + 2, None]
-    moves = [x.diff(dim=1) + travel[..., :1] + turn * z[:, 1:], y.diff(dim=1), z.diff(dim=1) + travel[..., 1:] - turn * x[:, 1:]]
+    moves = [
+        x.diff(dim=1) + travel[..., :1] + turn * z[:, 1:],
+        y.diff(dim=1),
+        z.diff(dim=1) + travel[..., 1:] - turn * x[:, 1:],
+    ]
     return y, FPS * torch.stack(moves, -1)
 
 

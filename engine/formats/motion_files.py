@@ -1,7 +1,122 @@
+"""Any motion file in, and any out."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+
 from iam_cli.engine.body.retarget import retarget
-from iam_cli.engine.formats.bvh import read_bvh
-from iam_cli.engine.formats.npz import *
-def load_motion(path: Path) -> Clip:
-    return retarget(read_bvh(path)) if path.suffix=='.bvh' else clip_from_arrays(path,read_arrays(path,(*CLIP_KEYS,'meta')))
-def check_exportable(path): pass
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import read_text, reading
+from iam_cli.engine.formats import arrays, npz, smpl
+from iam_cli.engine.formats.bvh_reader import read_bvh
+from iam_cli.engine.formats.bvh_writer import write_bvh
+from iam_cli.engine.formats.glb_reader import read_glb
+from iam_cli.engine.formats.glb_writer import write_glb
+from iam_cli.engine.motion.clip import FPS, FPS_RANGE, Clip, resample
+from iam_cli.engine.motion.humanml import HUMANML_FPS
+from iam_cli.engine.motion.rig import MOST_FRAMES, Rig
+
+READABLE = (".npz", ".npy", ".bvh", ".glb", ".pt")
+_MOST_BYTES = 2**30
+# By extension and layout (--to): the writer, and the lowest and highest frame rate that the layout's readers expect.
+_WRITERS: dict[tuple[str, str | None], tuple[Callable[[Path, Clip], None], tuple[float, float]]] = {
+    (".npz", None): (npz.write_clip, FPS_RANGE),
+    (".bvh", None): (write_bvh, FPS_RANGE),
+    (".glb", None): (write_glb, FPS_RANGE),
+    (".npz", "smpl"): (smpl.write_smpl, (FPS, FPS_RANGE[1])),
+    (".npy", "272"): (arrays.write_272, (FPS, FPS)),
+    (".npy", "263"): (arrays.write_263, (HUMANML_FPS, HUMANML_FPS)),
+    (".npy", "joints"): (arrays.write_joints, (FPS, FPS)),
+}
+
+
+def check_rate(option: str, fps: float | None) -> None:
+    if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
+        raise IamError(f"{option} is {fps:g}; it must be from {FPS_RANGE[0]} to {FPS_RANGE[1]}.")
+
+
+def read_joint_map(text: str) -> dict[str, str]:
+    """From `ours=theirs` pairs, typed or in a file; or from a JSON file of one object."""
+    if "=" not in text:
+        with reading(Path(text), "a joint map", ValueError, AttributeError):
+            content = read_text(Path(text))
+            if "=" not in content:
+                return {ours.lower(): str(theirs) for ours, theirs in json.loads(content).items()}
+        text = content
+    pairs = [pair.partition("=") for line in text.splitlines() for pair in line.split(",") if pair.strip()]
+    return {ours.strip().lower(): theirs.strip() for ours, _, theirs in pairs}
+
+
+def _read_numpy(path: Path, fps: float | None) -> Clip | Rig:
+    found = npz.read_arrays(path, ("joints", "meta", *npz.CLIP_KEYS, *smpl.SMPL_KEYS))
+    if "" in found:
+        return arrays.rig_from_array(path, found[""], fps)
+    if found.keys() & smpl.POSE_KEYS:
+        return smpl.rig_from_smpl(path, found, fps)
+    if "joints" in found and not found.keys() & {"meta", "root", "rotations", "betas"}:
+        return arrays.rig_from_array(
+            path, found["joints"], fps or ("fps" in found and npz.frame_rate(path, found["fps"])) or None
+        )
+    return npz.clip_from_arrays(path, found)
+
+
+def load_motion(path: Path, joints: Mapping[str, str] | None = None, fps: float | None = None) -> Clip:
+    """`joints` names a rig's joints where they cannot be found. `fps` overrides the file's own rate."""
+    check_rate("--source-fps", fps)
+    suffix, meta = path.suffix.lower(), {}
+    with reading(path, "a motion file"), path.open("rb"):
+        if suffix not in READABLE:
+            raise IamError(f"{path} is not a motion file that iam reads: those are {', '.join(READABLE)}.")
+        if path.stat().st_size > _MOST_BYTES:
+            raise IamError(f"{path} is over {_MOST_BYTES >> 30} GB, which is the limit for one motion file. Split it.")
+    # A degenerate skeleton makes NaNs on the way; they are caught at the end.
+    with np.errstate(all="ignore"):
+        source: Clip | Rig
+        if suffix == ".glb":
+            source, meta = read_glb(path)
+        else:
+            source = (
+                read_bvh(path)
+                if suffix == ".bvh"
+                else smpl.read_gvhmr(path, fps)
+                if suffix == ".pt"
+                else _read_numpy(path, fps)
+            )
+        if isinstance(source, Rig):
+            try:
+                source = replace(retarget(source, joints), meta=meta)
+            except IamError as error:
+                raise IamError(f"Cannot use {path}: {error}.") from error
+    return replace(source, fps=fps or source.fps)
+
+
+def suffix_for(layout: str | None, kind: str) -> str:
+    return next(suffix for suffix, own in _WRITERS if own == layout) if layout else f".{kind}"
+
+
+def check_exportable(path: Path, layout: str | None = None) -> None:
+    if (path.suffix.lower(), layout) not in _WRITERS:
+        suffixes = " or ".join(suffix for suffix, own in _WRITERS if own == layout)
+        hint = (
+            f"--to {layout} writes"
+            if layout
+            else "an array (.npy) needs `iam convert --to 272|263|joints`, and a clip is"
+        )
+        raise IamError(f"Cannot write {path}: {hint} {suffixes}.")
+
+
+def save_motion(path: Path, clip: Clip, layout: str | None = None, fps: float | None = None) -> Clip:
+    """Returns the clip as written, which may be at another rate."""
+    check_exportable(path, layout)
+    check_rate("--fps", fps)
+    write, (lowest, highest) = _WRITERS[path.suffix.lower(), layout]
+    fps = fps or min(max(clip.fps, lowest), highest)
+    if clip.seconds * fps > MOST_FRAMES:
+        raise IamError(
+            f"At {fps:g} fps the clip would be over the limit of {MOST_FRAMES:,} frames. Pass a lower --fps."
+        )
+    write(path, clip := resample(clip, fps))
+    return clip

@@ -21,7 +21,16 @@ from iam_cli.engine.motion.skeleton import JOINTS
 FORMAT = 1
 CLIP_KEYS = ("rotations", "root", "betas", "fps")
 _MOST_BYTES = 2**31
-_DAMAGE = (ValueError, EOFError, TokenError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, MemoryError)
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+    NotImplementedError,
+    RuntimeError,
+    MemoryError,
+)
 
 
 def read_arrays(path: Path, wanted: tuple[str, ...]) -> dict[str, Array]:
@@ -37,10 +46,14 @@ def read_arrays(path: Path, wanted: tuple[str, ...]) -> dict[str, Array]:
 
 def numbers(path: Path, name: str, array: Array, *shape: int | str) -> Array:
     """`array` as float32, if it is finite and has this shape. A string stands for any size but zero."""
-    fits = array.ndim == len(shape) and all(n == size or (isinstance(size, str) and n) for n, size in zip(array.shape, shape, strict=True))
+    fits = array.ndim == len(shape) and all(
+        n == size or (isinstance(size, str) and n) for n, size in zip(array.shape, shape, strict=True)
+    )
     if not fits or array.dtype.kind not in "fiu":
         expected = ", ".join(map(str, shape))
-        raise IamError(f"{path}: {name} should be numbers of shape ({expected}), and is {array.dtype} of shape {array.shape}.")
+        raise IamError(
+            f"{path}: {name} should be numbers of shape ({expected}), and is {array.dtype} of shape {array.shape}."
+        )
     if not (np.abs(array) < 1e6).all():
         raise IamError(f"{path}: {name} holds values that are NaN, infinite or absurdly large.")
     return array.astype(np.float32)
@@ -83,6 +96,11 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def write_clip(path: Path, clip: Clip) -> None:
-    arrays = {"joints": joints_of(clip), "rotations": to_axis_angle(clip.rotations), "root": clip.root, "betas": clip.betas}
+    arrays = {
+        "joints": joints_of(clip),
+        "rotations": to_axis_angle(clip.rotations),
+        "root": clip.root,
+        "betas": clip.betas,
+    }
     singles = {name: array.astype(np.float32) for name, array in arrays.items()}
     write_arrays(path, {**singles, "fps": float(clip.fps), "meta": json.dumps(meta_of(clip))})

@@ -90,7 +90,9 @@ def read_table(path: Path, required: Collection[str]) -> list[Row]:
     """Every row that is not blank."""
     with reading(path, "a table", csv.Error):
         text = read_text(path)
-        rows = _json_rows(path, text) if path.suffix.lower() in (".jsonl", ".ndjson") else _csv_rows(path, text, required)
+        rows = (
+            _json_rows(path, text) if path.suffix.lower() in (".jsonl", ".ndjson") else _csv_rows(path, text, required)
+        )
     if not (rows := [row for row in rows if row.cells]):
         raise IamError(f"{path} has no rows.")
     return rows

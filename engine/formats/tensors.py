@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import atomic, reading
@@ -19,10 +19,7 @@ FORMAT = 1
 def write_tensors(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     metadata = {"iam": json.dumps({"format": FORMAT, "kind": kind, **header}, sort_keys=True)}
     with atomic(path) as draft:
-        try:
-            save_file({name: np.asarray(array, order="C") for name, array in arrays.items()}, draft, metadata)
-        except SafetensorError as error:
-            raise OSError(str(error)) from error
+        draft.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}, metadata))
 
 
 def read_header(path: Path, kind: str | None = None) -> dict[str, Any]:

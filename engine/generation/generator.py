@@ -62,7 +62,9 @@ class Generator:
         alike: dict[tuple[int, int, float], list[int]] = defaultdict(list)
         for row, request in enumerate(requests):
             frames = round(FPS * (request.seconds or round(usual[row] / 0.4) * 0.4))
-            alike[frames, request.steps or config.steps, config.guidance if request.guidance is None else request.guidance].append(row)
+            alike[
+                frames, request.steps or config.steps, config.guidance if request.guidance is None else request.guidance
+            ].append(row)
         clips = {}
         for (frames, steps, guidance), group in alike.items():
             size = max(1, _BATCH_FRAMES.get(self.device.type, _ACCELERATOR_FRAMES) // min(frames, WINDOW_FRAMES))

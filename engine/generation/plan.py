@@ -14,7 +14,9 @@ from iam_cli.engine.formats.table import Row, read_table
 from iam_cli.engine.generation.request import Request, fresh_seed
 
 MOST_CLIPS = 100_000
-_TRUTH = dict.fromkeys(("1", "true", "yes", "y", "on", "x"), True) | dict.fromkeys(("0", "false", "no", "n", "off"), False)
+_TRUTH = dict.fromkeys(("1", "true", "yes", "y", "on", "x"), True) | dict.fromkeys(
+    ("0", "false", "no", "n", "off"), False
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ def _file_stem(name: str, suffix: str) -> str:
     return name.removesuffix(suffix)
 
 
-def plan(shared: Options, table: Path | None, out: str | None, suffix: str, warn: Callable[[str], None]) -> list[tuple[Request, Path]]:
+def plan(
+    shared: Options, table: Path | None, out: str | None, suffix: str, warn: Callable[[str], None]
+) -> list[tuple[Request, Path]]:
     """Everything is checked here, so that nothing is written unless all of it can be."""
     to_file = out is not None and table is None and not is_folder(out)
     if table and out and not is_folder(out) and Path(out).suffix.lower() in (".npz", ".bvh", ".glb", ".npy"):

@@ -36,7 +36,9 @@ class Request:
         if not re.search(r"[^\W\d_]", self.motion):
             raise IamError('The motion prompt has no words. Say what the person does, as in --motion "jogging".')
         if len(self.motion) > _LONGEST:
-            raise IamError(f"The motion prompt is {len(self.motion)} characters long; the limit is {_LONGEST}. Shorten it.")
+            raise IamError(
+                f"The motion prompt is {len(self.motion)} characters long; the limit is {_LONGEST}. Shorten it."
+            )
         if re.search("[\ud800-\udfff]", self.motion + self.identity):
             raise IamError("The prompt is not UTF-8 text. Check the encoding of the terminal or script.")
         for name, (low, high) in LIMITS.items():

@@ -60,7 +60,9 @@ def at_origin(clip: Clip) -> Clip:
 def sample(clip: Clip, times: Float[Array, "frames"], fps: float) -> Clip:
     """The poses at `times`, to be played at `fps`."""
     frames = times * clip.fps
-    return replace(clip, root=spline(clip.root, frames), rotations=from_6d(spline(to_6d(clip.rotations), frames)), fps=fps)
+    return replace(
+        clip, root=spline(clip.root, frames), rotations=from_6d(spline(to_6d(clip.rotations), frames)), fps=fps
+    )
 
 
 def resample(clip: Clip, fps: float) -> Clip:

@@ -9,7 +9,7 @@ import numpy as np
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.motion.rig import Rig
 from iam_cli.engine.motion.rotations import Array, cross, dot, length, unit
-from iam_cli.engine.motion.skeleton import JOINT_NAMES
+from iam_cli.engine.motion.skeleton import BONE_NAMES, JOINT_NAMES, PARENTS
 
 # Our joint names to the rig's joints. Toes, collars, spine, neck and head may be missing.
 Humanoid = dict[str, int]
@@ -18,6 +18,7 @@ _SIDES = ("left", "right")
 _HINGE = re.compile(r"knee|shin|calf|lo(wer)?_?leg|elbow|fore_?arm|lo(wer)?_?arm", re.I)
 _HELPER = re.compile(r"twist|roll|dummy|link|__", re.I)
 _LEGLIKE = re.compile(r"leg|thigh|knee|shin|calf|foot|ankle|toe", re.I)
+_FINGER = re.compile(r"finger|thumb|index|middle", re.I)
 _LEFT = re.compile(r"(?i:left)|(?<![A-Za-z])[lL](?![a-z])")
 _MOST_FRAMES = 120
 _NOT_HUMAN = "its skeleton is not a humanoid with two legs and two arms. If it is one, name its joints with --map"
@@ -53,7 +54,11 @@ class _Tree:
             if abs(self.reach[a] - self.reach[b]) < 0.15 * self.reach[a]
         ]
         # A spine with an arm on it can be as long as a leg; a limb has no pair of long limbs below it.
-        forks = {up: self.reach[a] for a, _ in sorted(pairs, key=lambda p: self.reach[p[0]]) for up in self.rig.ancestry(a)[:-1]}
+        forks = {
+            up: self.reach[a]
+            for a, _ in sorted(pairs, key=lambda p: self.reach[p[0]])
+            for up in self.rig.ancestry(a)[:-1]
+        }
         pairs = [pair for pair in pairs if all(forks.get(j, 0) < 0.4 * self.reach[j] for j in pair)]
         return sorted(pairs, key=lambda pair: -self.reach[pair[0]])
 
@@ -69,7 +74,10 @@ class _Tree:
         straight = dot(bones[:, 1:], bones[:, :-1]).min(0) > 0.985
         names = [self.rig.names[joint] for joint in chain]
         # A bone may run through joints that never bend, such as those that only twist.
-        costs = [0, *(np.inf if not s else 0 if _HELPER.search(n) else 0.3 for s, n in zip(straight, names[1:], strict=False))]
+        costs = [
+            0,
+            *(np.inf if not s else 0 if _HELPER.search(n) else 0.3 for s, n in zip(straight, names[1:], strict=False)),
+        ]
 
         def score(triple: tuple[int, int, int]) -> float:
             i, j, k = triple
@@ -77,7 +85,10 @@ class _Tree:
             hint = 0.5 if _HINGE.search(names[j]) and not _HELPER.search(names[j]) else 0
             return np.log(shorter) + hint - sum(costs[i + 1 : j]) - sum(costs[j + 1 : k])
 
-        return [chain[i] for i in max(combinations(range(len(chain)), 3), key=score)]
+        upper, middle, end = (chain[i] for i in max(combinations(range(len(chain)), 3), key=score))
+        while self.bones[end] <= tiny and _FINGER.search(self.rig.names[end]):
+            end = self.rig.parents[end]
+        return [upper, middle, end]
 
 
 def _left_first(tree: _Tree, pair: list[list[int]], leftward: Array) -> list[list[int]]:
@@ -124,7 +135,9 @@ def _find_rest(tree: _Tree, limbs: Humanoid) -> Humanoid:
         if len(foot := tree.chain(ankle)) > 1:
             far = 0.3 * tree.distance(ankle, foot[-1])
             found[f"{side}_foot"] = next((j for j in foot[1:] if tree.distance(ankle, j) > far), foot[-1])
-        if collar := [j for j in rig.ancestry(shoulder)[len(rig.ancestry(fork)) : -1] if tree.distance(j, shoulder) > 1e-6]:
+        if collar := [
+            j for j in rig.ancestry(shoulder)[len(rig.ancestry(fork)) : -1] if tree.distance(j, shoulder) > 1e-6
+        ]:
             found[f"{side}_collar"] = collar[-1]
     # Some rigs hang the arms from the neck.
     on_neck = "neck" in rig.names[fork].lower()
@@ -154,6 +167,8 @@ def find_humanoid(rig: Rig, named: Mapping[str, str] | None = None) -> Humanoid:
         if theirs not in rig.names:
             raise IamError(f"--map names {theirs!r}, which is not a joint of its skeleton")
         stated[ours] = rig.names.index(theirs)
+    if tuple(rig.names) == BONE_NAMES and tuple(rig.parents) == PARENTS:
+        return {name: joint for joint, name in enumerate(JOINT_NAMES)} | stated
     tree = _Tree(rig)
     needed = {f"{side}_{part}" for side in _SIDES for part in _LEG + _ARM}
     limbs = stated if needed <= stated.keys() else _find_limbs(tree) | stated

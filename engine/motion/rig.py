@@ -6,6 +6,9 @@ from functools import cached_property
 from jaxtyping import Float
 
 from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.motion.skeleton import BONE_NAMES, PARENTS
+
+MOST_FRAMES, MOST_JOINTS = 2_000_000, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,3 +36,13 @@ class Rig:
         while self.parents[chain[-1]] >= 0:
             chain.append(self.parents[chain[-1]])
         return chain[::-1]
+
+
+def smpl_rig(rest: Array, positions: Array, orientations: Array, fps: float) -> Rig:
+    """A rig with our own tree of 22 joints, whatever its proportions."""
+    return Rig(list(BONE_NAMES), list(PARENTS), rest, positions, orientations, fps)
+
+
+def whole_rate(fps: float, rounding: float) -> float:
+    """Files round their frame times. A rate within that share of a whole number is the whole number."""
+    return float(round(fps) if abs(round(fps) - fps) < rounding * fps else fps)

@@ -76,6 +76,12 @@ def to_quaternion(rotations: Float[Array, "*batch 3 3"]) -> Float[Array, "*batch
     return scaled / np.copysign(np.linalg.norm(scaled, axis=-1, keepdims=True), scaled[..., 3:])
 
 
+def continuous(quaternions: Float[Array, "frames *batch 4"]) -> Float[Array, "frames *batch 4"]:
+    """With signs chosen so that interpolation between frames takes the short way."""
+    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdims=True) < 0, -1, 1)
+    return np.concatenate([quaternions[:1], quaternions[1:] * np.cumprod(flips, 0)], dtype=quaternions.dtype)
+
+
 def from_axis_angle(vectors: Float[Array, "*batch 3"]) -> Float[Array, "*batch 3 3"]:
     angle = length(vectors)[..., None]
     return from_quaternion(np.concatenate([vectors * (np.sin(angle / 2) / angle), np.cos(angle / 2)], -1))

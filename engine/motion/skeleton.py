@@ -13,8 +13,15 @@ JOINT_NAMES = (
     "spine3", "left_foot", "right_foot", "neck", "left_collar", "right_collar", "head", "left_shoulder",
     "right_shoulder", "left_elbow", "right_elbow", "left_wrist", "right_wrist",
 )  # fmt: skip
+# What exports call them: the humanoid names that Unity, Godot, Unreal and MotionBuilder map without help.
+BONE_NAMES = (
+    "Hips", "LeftUpLeg", "RightUpLeg", "Spine", "LeftLeg", "RightLeg", "Spine1", "LeftFoot", "RightFoot", "Spine2",
+    "LeftToeBase", "RightToeBase", "Neck", "LeftShoulder", "RightShoulder", "Head", "LeftArm", "RightArm",
+    "LeftForeArm", "RightForeArm", "LeftHand", "RightHand",
+)  # fmt: skip
 PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19)
 JOINTS = len(PARENTS)
+CHILDREN = [[child for child, parent in enumerate(PARENTS) if parent == joint] for joint in range(JOINTS)]
 PELVIS, NECK, HEAD = 0, 12, 15
 SPINE = [3, 6, 9]
 CHEST = SPINE[-1]

@@ -41,7 +41,9 @@ class _Source:
     def __init__(self, rig: Rig, humanoid: Humanoid) -> None:
         self.rig = rig
         self.joint = {sk.JOINT_NAMES.index(name): joint for name, joint in humanoid.items()}
-        hips, knees, ankles, shoulders = (rig.rest[self.indices(j)] for j in (sk.HIPS, sk.KNEES, sk.ANKLES, sk.SHOULDERS))
+        hips, knees, ankles, shoulders = (
+            rig.rest[self.indices(j)] for j in (sk.HIPS, sk.KNEES, sk.ANKLES, sk.SHOULDERS)
+        )
         trunk = frame(hips[0] - hips[1], shoulders.mean(0) - hips.mean(0))
         down = min(dot(unit(bone), -trunk[:, 1]).min() for bone in (knees - hips, ankles - knees))
         stands = down > 0.8 and dot(unit(shoulders[0] - shoulders[1]), trunk[:, 0]) > 0.9
@@ -97,10 +99,18 @@ def _limb(source: _Source, world: Array, limbs: Limbs, side: int, offsets: Array
 def _leg(source: _Source, world: Array, side: int, offsets: Array) -> None:
     hip, knee, ankle, toe = sk.HIPS[side], sk.KNEES[side], sk.ANKLES[side], sk.TOES[side]
     standing = source.standing
-    _limb(source, world, LEGS, side, offsets, source.usual(hip, world[:, sk.PELVIS])[:, 0] if standing is None else standing[:, 0])
+    _limb(
+        source,
+        world,
+        LEGS,
+        side,
+        offsets,
+        source.usual(hip, world[:, sk.PELVIS])[:, 0] if standing is None else standing[:, 0],
+    )
     if standing is not None:
-        # Legs that rest splayed take their feet with them.
-        level = frame(cross(standing[:, 2], source.rest_bone(knee, ankle)), standing[:, 1])
+        # Legs that rest well splayed take their feet with them.
+        across = unit(cross(standing[:, 2], source.rest_bone(knee, ankle)))
+        level = frame(across, standing[:, 1]) if dot(across, standing[:, 0]) < 0.97 else standing
     else:
         # A foot is flat where its ankle is lowest.
         heights = source.at(ankle)[:, 1]

@@ -32,7 +32,9 @@ def find_cycle(s: Signals, shortest: float = 0.58, longest: float = 3.0) -> Cycl
     for period in range(s.frames(shortest), min(s.frames(longest), len(state) - 2)):
         mismatch = np.linalg.norm(state[period:] - state[:-period], axis=1) / sk.JOINTS**0.5
         liveliness = (effort[period:] - effort[:-period]) / period
-        usable = (mismatch < _MOST_MISMATCH * (1 + 0.15 * s.pace[period:] ** 2 + 0.25 * s.pace[period:])) & (liveliness > 0.9 * effort[-1] / len(effort))
+        usable = (mismatch < _MOST_MISMATCH * (1 + 0.15 * s.pace[period:] ** 2 + 0.25 * s.pace[period:])) & (
+            liveliness > 0.9 * effort[-1] / len(effort)
+        )
         score = usable * liveliness * period**0.3 / (mismatch + 0.02)
         if score.max() > best:
             best, start = score.max(), int(score.argmax())

@@ -26,7 +26,9 @@ class Event:
     steady: bool = False
 
 
-def _around(s: Signals, core: Array, allowed: Array, least: float, before: float, after: float) -> Iterator[tuple[int, int]]:
+def _around(
+    s: Signals, core: Array, allowed: Array, least: float, before: float, after: float
+) -> Iterator[tuple[int, int]]:
     """Each stretch of `core`, with as much lead-in and follow-through as is `allowed`. Those that meet are joined."""
     for low, high in runs(allowed, s.frames(1.2)):
         spans: list[list[int]] = []
@@ -95,7 +97,9 @@ def _arms(s: Signals, text: str) -> Iterator[Event]:
     waved &= not re.search(r"drunk|beckon|cars|traffic", text)
     if re.search(r"\bclap|applau", text):
         together = (length(s.joints[:, sk.WRISTS[0]] - s.joints[:, sk.WRISTS[1]]) < 0.3) & (rise > -0.3).all(1)
-        yield from (Event("clap", *span) for span in _around(s, together & flutter.any(1), standing & together, 0.6, 0.4, 0.4))
+        yield from (
+            Event("clap", *span) for span in _around(s, together & flutter.any(1), standing & together, 0.6, 0.4, 0.4)
+        )
     both = waved.all(1) & (rise > 0.1).all(1)
     yield from (Event("wave both", *span) for span in _around(s, both, s.pace < 0.5, 0.7, 0.8, 0.6))
     for start, end in _around(s, high.all(1), standing, 0.3, 1.5, 0.6):

@@ -56,6 +56,8 @@ def sentence(phrase: str, rng: Random) -> str:
     )[0]
     who = subject(rng)
     text = re.sub(r"(\w+)~", lambda verb: inflect(verb[1], ending), lead.format(who) * ("~" in phrase) + phrase)
-    owner = {"he": "his", "a man": "his", "the man": "his", "a guy": "his", "she": "her", "a woman": "her"}.get(who, "their")
+    owner = {"he": "his", "a man": "his", "the man": "his", "a guy": "his", "she": "her", "a woman": "her"}.get(
+        who, "their"
+    )
     text = text.replace("@", rng.choice([owner, owner, "the", "" if lead or ending else "your"]))
     return " ".join(text.split())

@@ -9,7 +9,15 @@ from iam_cli.engine.body.population import Person
 from iam_cli.engine.preparation.grammar import load
 
 _DECADES = ("twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties", "nineties")
-_CLOTHES = ("in a t-shirt", "wearing jeans", "in a suit", "with short hair", "with long hair", "with glasses", "in sportswear")
+_CLOTHES = (
+    "in a t-shirt",
+    "wearing jeans",
+    "in a suit",
+    "with short hair",
+    "with long hair",
+    "with glasses",
+    "in sportswear",
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,9 @@ def describe(person: Person, rng: Random) -> str:
         before.insert(rng.randint(0, len(before)), rng.choice([f"{years}-year-old", f"{years} year old"]))
     elif states_age:
         decade = f"in {'her' if person.female else 'his'} {rng.choice([_DECADES[max(years // 10 - 2, 0)], f'{max(years // 10, 2)}0s'])}"
-        after.append(rng.choice([f"aged {years}", f", {years} years old", f", age {years}", f", {years}", decade, decade]))
+        after.append(
+            rng.choice([f"aged {years}", f", {years} years old", f", age {years}", f", {years}", decade, decade])
+        )
     if rng.random() < 0.05:
         after.append(rng.choice(_CLOTHES))
     form, joined = rng.random(), rng.choice([" ", " ", " ", ", ", " and "]).join(before)

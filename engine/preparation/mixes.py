@@ -51,7 +51,9 @@ def _graft(gesture: Clip, body: Clip, label: Label, rng: Random) -> Clip | None:
     seconds = rng.uniform(3, 6)
     times = np.arange(round(seconds * body.fps)) / body.fps
     body = _to_and_fro(body, 0, body.seconds - 1 / body.fps, times)
-    arms = _to_and_fro(gesture, start / gesture.fps, max(end - 1, start + 1) / gesture.fps, times * (0.15 if held else 1))
+    arms = _to_and_fro(
+        gesture, start / gesture.fps, max(end - 1, start + 1) / gesture.fps, times * (0.15 if held else 1)
+    )
     begin, stop = rng.uniform(0, 0.4), seconds + (_EASE if rng.random() < 0.4 else -0.2)
     share = ramp(times, begin, begin + _EASE) * ramp(times, stop, stop - _EASE)
     rotations, joints = body.rotations.copy(), _ARMS[sides].ravel()
@@ -83,7 +85,9 @@ def mixes(takes: list[Take], labels: list[Label]) -> Iterator[tuple[Clip, Label]
         return at_origin(label.span.cut(takes[label.span.take].unpack()))
 
     def labelled(clip: Clip, source: Label, wording: str, way: str = "") -> tuple[Clip, Label]:
-        span = replace(source.span, start=0.0, end=clip.seconds - 1 / clip.fps, action=f"{wording} (mixed)", steady=False)
+        span = replace(
+            source.span, start=0.0, end=clip.seconds - 1 / clip.fps, action=f"{wording} (mixed)", steady=False
+        )
         return clip, Label(span, wording, source.side, way)
 
     # The plainest third of the ways of standing, so that nothing distracts from the gesture.

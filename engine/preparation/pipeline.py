@@ -8,8 +8,11 @@ from pathlib import Path
 from random import Random
 
 from iam_cli.engine.body.population import population
-from iam_cli.engine.data.dataset import SPLITS, Dataset, Span, Take
+from iam_cli.engine.conditioning.text import MINILM
+from iam_cli.engine.data.dataset import MOTION_FILE, SPLITS, Dataset, Span, Take, save_dataset
+from iam_cli.engine.data.embeddings import embeddings_for
 from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import check_writable
 from iam_cli.engine.formats.table import read_table
 from iam_cli.engine.preparation.captions import Label, reword
 from iam_cli.engine.preparation.identities import describe
@@ -48,11 +51,16 @@ def _captioned(labels: list[Label]) -> list[Span]:
     return spans
 
 
-def prepare(source: Path, table: Path, straighten: bool, warn: Callable[[str], None], progress: Progress = silent) -> Dataset:
+def prepare(
+    source: Path,
+    files: dict[str, list[Span]],
+    straighten: bool,
+    warn: Callable[[str], None],
+    progress: Progress = silent,
+) -> Dataset:
     """A file that cannot be used is reported through `warn` and skipped."""
     if not source.is_dir():
         raise IamError(f"{source} is not a folder of motion files.")
-    files = read_captions(table)
     takes: list[Take] = []
     labels: list[Label] = []
     for done, (name, spans) in enumerate(files.items(), 1):
@@ -61,14 +69,28 @@ def prepare(source: Path, table: Path, straighten: bool, warn: Callable[[str], N
         except IamError as error:
             warn(f"Skipped: {error}")
         else:
-            labels += [replace(label, span=replace(label.span, take=label.span.take + len(takes))) for label in own_labels]
+            labels += [
+                replace(label, span=replace(label.span, take=label.span.take + len(takes))) for label in own_labels
+            ]
             takes += own_takes
         progress("Reading motion", done, len(files))
     if not labels:
-        raise IamError(f"None of the files that {table} names could be read from {source}.")
+        raise IamError(f"None of the files that the captions name could be read from {source}.")
     for clip, label in list(mixes(takes, labels)):
         labels.append(replace(label, span=replace(label.span, take=len(takes))))
         takes.append(Take.of(f"{takes[label.span.take].name} (mixed)", clip))
     rng, people = Random(0), population(max(_FEWEST_BODIES, _BODIES_A_SPAN * len(labels)))
     identities = [[describe(person, rng) for _ in range(2 if person.ordinary else 4)] for person in people]
     return Dataset(takes, _captioned(labels), identities)
+
+
+def prepare_folder(
+    source: Path, table: Path, out: Path, straighten: bool, warn: Callable[[str], None], progress: Progress
+) -> Dataset:
+    """Write the dataset, and the default text encoder's embeddings beside it."""
+    files = read_captions(table)
+    check_writable(out / MOTION_FILE)
+    dataset = prepare(source, files, straighten, warn, progress)
+    save_dataset(out, dataset)
+    embeddings_for(out, dataset, MINILM, progress)
+    return dataset

@@ -24,17 +24,43 @@ from iam_cli.engine.preparation.signals import Signals, signals_of
 
 SHORTEST = 0.4  # seconds
 _LOWEST_FPS = 24.0  # feet cleaned at a lower rate would slide between frames
-_PLAIN_GAITS = {"walk": False, "walk backward": False, "walk sideways": False, "jog": True, "run": True}  # is it running?
-_REPEATING = ("jumping jacks", "march", "skip", "hop", "sneak", "limp", "styled walk", "crawl", "squat", "punch", "clap", "wave", "exercise")
+_PLAIN_GAITS = {
+    "walk": False,
+    "walk backward": False,
+    "walk sideways": False,
+    "jog": True,
+    "run": True,
+}  # is it running?
+_REPEATING = (
+    "jumping jacks",
+    "march",
+    "skip",
+    "hop",
+    "sneak",
+    "limp",
+    "styled walk",
+    "crawl",
+    "squat",
+    "punch",
+    "clap",
+    "wave",
+    "exercise",
+)
 # Captions that count, or that tell of a change, no longer fit a cycle repeated without end.
-_HAS_AN_END = re.compile(r"\b(then|one|once|single|two|twice|three|four|five|few|couple|stop|halt|start|turn|stand|end|finish|before|after)")
-_UNUSUAL_GAIT = re.compile(r"uneven|slope|terrain|hands|talk|carr|box|obstacle|duck|pregnan|covering|waving|legged|panic|fright|dodge|cut ")
+_HAS_AN_END = re.compile(
+    r"\b(then|one|once|single|two|twice|three|four|five|few|couple|stop|halt|start|turn|stand|end|finish|before|after)"
+)
+_UNUSUAL_GAIT = re.compile(
+    r"uneven|slope|terrain|hands|talk|carr|box|obstacle|duck|pregnan|covering|waving|legged|panic|fright|dodge|cut "
+)
 
 
 def _straightened(clip: Clip) -> Clip:
     """Take the bend that never goes away, up to 20 degrees, off the knees and elbows."""
     offsets, rotations = skeleton_of(clip.betas).offsets, clip.rotations.copy()
-    knee, elbow = (np.clip(np.quantile(bend(rotations, offsets, limbs), 0.03) - 0.08, 0, 0.35) for limbs in (LEGS, ARMS))
+    knee, elbow = (
+        np.clip(np.quantile(bend(rotations, offsets, limbs), 0.03) - 0.08, 0, 0.35) for limbs in (LEGS, ARMS)
+    )
     # Half at the hip and half at the ankle, so that the foot stays under the body and level.
     half = about(X, knee / 2)
     rotations[:, sk.HIPS] = rotations[:, sk.HIPS] @ half
@@ -81,7 +107,9 @@ def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> 
     for span in spans:
         span = replace(span, end=min(span.end, (len(clip) - 1) / clip.fps))
         if span.seconds < SHORTEST:
-            raise IamError(f"{path} lasts {clip.seconds:.1f} s, so its span from {span.start:g} s is under {SHORTEST} s long.")
+            raise IamError(
+                f"{path} lasts {clip.seconds:.1f} s, so its span from {span.start:g} s is under {SHORTEST} s long."
+            )
         first = round(span.start * clip.fps)
         part = span.cut(clip)
         signals = signals_of(part)
@@ -90,7 +118,15 @@ def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> 
             continue
         for event in find_events(signals, span.captions, span.action):
             start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
-            cut = replace(span, start=start, end=end, captions=[], action=f"{event.label} (measured)", steady=event.steady, derived=True)
+            cut = replace(
+                span,
+                start=start,
+                end=end,
+                captions=[],
+                action=f"{event.label} (measured)",
+                steady=event.steady,
+                derived=True,
+            )
             labels.append(Label(cut, event.label, event.side, event.way))
         for loop, label in _loops(part, signals, span, rng):
             labels.append(replace(label, span=replace(label.span, take=len(takes))))

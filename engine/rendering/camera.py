@@ -48,8 +48,8 @@ def span_for(joints: Float[Array, "frames 22 3"]) -> float:
     return float(np.clip(joints[..., 1].max() + 0.6, 2.5, 5.0))
 
 
-def follow(root: Float[Array, "frames 3"], fps: float, span: float) -> Float[Array, "frames 3"]:
-    """Targets that glide after the pelvis at a fixed height."""
+def follow(root: Float[Array, "frames 3"], fps: float, span: float, glide: bool) -> Float[Array, "frames 3"]:
+    """Targets at a fixed height that glide after the pelvis, or stay right on it."""
     radius = int(fps)
     steady = smooth(np.pad(root, ((radius, radius), (0, 0)), "reflect", reflect_type="odd"), 0.3 * fps)
-    return steady[radius : radius + len(root)] * FLOOR_PLANE + (0.5 * span - 0.28) * Y
+    return (steady[radius : radius + len(root)] if glide else root) * FLOOR_PLANE + (0.5 * span - 0.28) * Y

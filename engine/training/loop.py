@@ -63,7 +63,9 @@ def train(task: Task, run: Run, budget: Budget, rate: float, resume: bool, progr
         trainee.update(rate * min((step + 1) / _WARM_UP_STEPS, 1, 2 * (1 - spent)), step)
         step, seconds = step + 1, time.monotonic() - began
         losses.append(loss.item())
-        progress(f"Step {step}, loss {sum(losses[-20:]) / len(losses[-20:]):.3f}", min(budget.spent(step, seconds), 1), 1)
+        progress(
+            f"Step {step}, loss {sum(losses[-20:]) / len(losses[-20:]):.3f}", min(budget.spent(step, seconds), 1), 1
+        )
         # Saves come early at first, so that even a short run that is killed has something to resume.
         if seconds - saved > min(SAVE_SECONDS, max(saved, 2.0)):
             checkpoint()

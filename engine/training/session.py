@@ -14,11 +14,19 @@ from iam_cli.engine.diffusion.checkpoint import load_denoiser
 from iam_cli.engine.diffusion.config import PRESETS
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import check_writable
+from iam_cli.engine.files import SHIPPED_DENOISER, check_writable
 from iam_cli.engine.progress import Progress, silent
 from iam_cli.engine.training.diffusion import DiffusionTask, fit_normalisation
 from iam_cli.engine.training.loop import Budget, train
 from iam_cli.engine.training.state import Run
+
+_LIMITS = {
+    "steps": (1, 10**9),
+    "minutes": (0.001, 10**6),
+    "batch_frames": (64, 10**6),
+    "rate": (1e-8, 1),
+    "seed": (0, 2**63 - 1),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,11 @@ class Settings:
     batch_frames: int = 7000
     rate: float = 1.5e-3
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _LIMITS.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise IamError(f"--{name.replace('_', '-')} is {value}; it must be from {low} to {high}.")
 
 
 def train_denoiser(
@@ -50,7 +63,13 @@ def train_denoiser(
 
     with torch.random.fork_rng([]):
         torch.manual_seed(settings.seed)
-        start = run.weights if resume and run.weights.exists() else settings.init
+        start = (
+            run.weights
+            if resume and run.weights.exists()
+            else SHIPPED_DENOISER
+            if settings.init == "default"
+            else settings.init
+        )
         model = load_denoiser(Path(start))[0] if start else Denoiser(PRESETS[settings.preset])
     embeddings = embeddings_for(source, dataset, model.config.text_encoder, progress)
 

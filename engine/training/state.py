@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from iam_cli.engine.files import atomic, read_text, reading
+from iam_cli.engine.files import WEIGHTS_FILE, atomic, read_text, reading
 from iam_cli.engine.formats.tensors import read_header, read_tensors, write_tensors
 
 _KIND = "training state"
@@ -66,7 +66,7 @@ class Run:
 
     @property
     def weights(self) -> Path:
-        return self.folder / "model.safetensors"
+        return self.folder / WEIGHTS_FILE
 
     @property
     def state(self) -> Path:
@@ -90,4 +90,6 @@ class Run:
         path = self.folder / "loss.csv"
         before = read_text(path) if path.exists() else "step,seconds,loss,validation\n"
         with atomic(path) as draft:
-            draft.write_text(f"{before}{step},{seconds:.1f},{loss:.5f},{'' if validation is None else f'{validation:.5f}'}\n")
+            draft.write_text(
+                f"{before}{step},{seconds:.1f},{loss:.5f},{'' if validation is None else f'{validation:.5f}'}\n"
+            )

@@ -1,4 +1,4 @@
-"""BVH motion capture files."""
+"""BVH motion capture files of any dialect."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,11 +8,12 @@ import numpy as np
 
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import read_text, reading
-from iam_cli.engine.motion.rig import Rig
+from iam_cli.engine.motion.rig import MOST_JOINTS, Rig, whole_rate
 from iam_cli.engine.motion.rotations import IDENTITY, Array, rotate
 
-MOST_JOINTS = 1000
-_CHANNELS = {f"{name}{kind}": (kind, axis) for axis, name in enumerate("xyz") for kind in ("position", "rotation", "scale")}
+_CHANNELS = {
+    f"{name}{kind}": (kind, axis) for axis, name in enumerate("xyz") for kind in ("position", "rotation", "scale")
+}
 
 
 @dataclass
@@ -98,6 +99,4 @@ def read_bvh(path: Path) -> Rig:
         raise IamError(f"{path} has a frame time of {frame_time:g} s; it must be between 0.0001 and 1.")
     # Frame times are written rounded: 0.0333 means 30 frames a second, while 0.033367 means 29.97.
     digits = len(np.format_float_positional(frame_time).partition(".")[2])
-    whole_rate = round(1 / frame_time)
-    fps = whole_rate if abs(1 / whole_rate - frame_time) < 10.0**-digits else 1 / frame_time
-    return _pose(joints, rows, float(fps))
+    return _pose(joints, rows, whole_rate(1 / frame_time, 10.0**-digits / frame_time))

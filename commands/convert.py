@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from iam_cli import console
+from iam_cli.commands.options import AsJson, Clips
+
+
+def convert(
+    clips: Clips,
+    out: Annotated[str, Option("--out", "-o", help="A .npz, .bvh, .glb or .npy file, or a folder for one file each.")],
+    to: Annotated[
+        Literal["smpl", "272", "263", "joints"] | None, Option(help="SMPL parameters (.npz), or a bare array (.npy).")
+    ] = None,
+    kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
+    fps: Annotated[float | None, Option(help="Resample to this frame rate.")] = None,
+    source_fps: Annotated[
+        float | None, Option(help="The input's frame rate, where it states none or a wrong one.")
+    ] = None,
+    joint_map: Annotated[
+        str | None, Option("--map", help="Name joints that were not found: left_hip=ThighL,... or a JSON file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Convert between clips, BVH, GLB, SMPL parameters and feature arrays."""
+    from iam_cli.engine.errors import IamError
+    from iam_cli.engine.files import Outputs, is_folder
+    from iam_cli.engine.formats.motion_files import (
+        check_exportable,
+        load_motion,
+        read_joint_map,
+        save_motion,
+        suffix_for,
+    )
+    from iam_cli.engine.summary import clip_summary
+
+    paths, joints = console.input_paths(clips), read_joint_map(joint_map) if joint_map else None
+    if len(paths) > 1 and not is_folder(out):
+        raise IamError(f"{len(paths)} clips cannot all go to {out}. Give -o a folder, and --format.")
+    outputs = Outputs(paths)
+    for path in paths:
+        name = Path(out, path.stem + suffix_for(to, kind)) if is_folder(out) else Path(out)
+        check_exportable(name, to)
+        clip = load_motion(path, joints, source_fps)
+        target = outputs.fresh(name) if is_folder(out) else outputs.named(name)
+        written = save_motion(target, clip, to, fps)
+        console.result(target, as_json, clip_summary(written) if as_json else None)

@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from iam_cli import console
+from iam_cli.commands.options import AsJson, Device
+
+
+def generate(
+    motion: Annotated[str | None, Option(help='What the person does: "jogging".')] = None,
+    identity: Annotated[str, Option(help='Who does it: "tall athletic male", "woman, 168 cm, 130 lbs".')] = "",
+    body: Annotated[Path | None, Option(help="Use the body of this clip.")] = None,
+    seconds: Annotated[float | None, Option(help="Length, up to 600. By default it suits the action.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same clip. By default a fresh one.")] = None,
+    count: Annotated[int, Option(help="How many clips, with seeds counting up.")] = 1,
+    batch: Annotated[Path | None, Option(help="A CSV or JSONL table with one clip a row.")] = None,
+    steps: Annotated[int | None, Option(help="Denoising steps. By default the checkpoint's own.")] = None,
+    guidance: Annotated[
+        float | None, Option(help="How hard to follow the prompt. By default the checkpoint's own.")
+    ] = None,
+    cleanup: Annotated[bool, Option(help="Pin the feet, and keep arms out of the trunk.")] = True,
+    checkpoint: Annotated[Path | None, Option(help="Weights, or a run folder, from `iam train`.")] = None,
+    device: Device = "auto",
+    out: Annotated[str | None, Option("--out", "-o", help="A .npz, .bvh or .glb file, or a folder.")] = None,
+    kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
+    as_json: AsJson = False,
+) -> None:
+    """Make a person and their motion from words."""
+    if motion is None and batch is None:
+        raise typer.BadParameter("say what the person does, or pass --batch.", param_hint="--motion")
+    from iam_cli.engine.formats.motion_files import save_motion
+    from iam_cli.engine.generation.plan import Options, plan
+    from iam_cli.engine.summary import clip_summary
+
+    options = Options(motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup)
+    requests, paths = zip(*plan(options, batch, out, f".{kind}", console.warn), strict=True)
+
+    from iam_cli.engine.generation.generator import Generator  # torch, only once the request is known to be good
+
+    generator = Generator(checkpoint, device)
+    with console.progress() as progress:
+        for done, (path, clip) in enumerate(zip(paths, generator.generate(requests), strict=True), 1):
+            save_motion(path, clip)
+            console.result(path, as_json, clip_summary(clip) if as_json else None)
+            progress("Generating", done, len(paths))

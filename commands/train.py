@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from iam_cli import console
+from iam_cli.commands.options import AsJson, Device
+
+
+def train(
+    dataset: Annotated[Path, typer.Argument(help="A folder from `iam prepare`.")],
+    out: Annotated[Path, Option("--out", "-o", help="The run folder to write.")],
+    model: Annotated[Literal["diffusion"], Option(help="What to train.")] = "diffusion",
+    preset: Annotated[Literal["default", "paper"] | None, Option(help="The model's size.")] = None,
+    init: Annotated[str | None, Option(help="Start from these weights; `default` is the shipped ones.")] = None,
+    steps: Annotated[int | None, Option(help="The whole run's length in steps.")] = None,
+    minutes: Annotated[float | None, Option(help="The whole run's length in minutes; 60 by default.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in -o, with its own settings.")] = False,
+    batch_frames: Annotated[int | None, Option(help="Frames a step; 7000 by default.")] = None,
+    rate: Annotated[float | None, Option(help="The peak learning rate; 0.0015 by default.")] = None,
+    seed: Annotated[int | None, Option(help="0 by default.")] = None,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Train a model. The run is saved as it goes, so it can be killed and resumed."""
+    if steps is not None and minutes is not None:
+        raise typer.BadParameter("give one of them.", param_hint="--steps and --minutes")
+    from iam_cli.engine.formats.tensors import read_header
+    from iam_cli.engine.training.session import train_denoiser
+
+    options = dict(
+        preset=preset, init=init, steps=steps, minutes=minutes, batch_frames=batch_frames, rate=rate, seed=seed
+    )
+    stated = {name: value for name, value in options.items() if value is not None}
+    with console.progress() as progress:
+        weights = train_denoiser(dataset, out, stated, resume, device, progress)
+    console.result(weights, as_json, read_header(weights))

@@ -1,0 +1,72 @@
+"""The bare arrays that research code passes around: 272-dim features, 263-dim features and joint positions."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from iam_cli.engine.body.model import joints_of, skeleton_of
+from iam_cli.engine.body.retarget import betas_for_bones
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.npz import numbers, write_arrays
+from iam_cli.engine.motion import features
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin
+from iam_cli.engine.motion.humanml import HUMANML_DIM, HUMANML_FPS, decode_263, encode_263
+from iam_cli.engine.motion.positions import orientations_from
+from iam_cli.engine.motion.rig import Rig, smpl_rig
+from iam_cli.engine.motion.rotations import IDENTITY, Array, Y, from_6d, length, rotate
+from iam_cli.engine.motion.smpl_rest import SMPL_REST
+
+_JOINT_COUNTS = (sk.JOINTS, 24, 52, 55)  # ours, SMPL, SMPL-H and SMPL-X: all start with the same 22
+
+
+def _rig_from_272(array: Array, fps: float) -> Rig:
+    clip = features.decode(array, np.zeros(BETAS, np.float32))
+    world = sk.forward(clip.root, clip.rotations, np.zeros((sk.JOINTS, 3), np.float32))[1]
+    # The positions give the body's own bones, once each is turned back by its parent's rotation.
+    yaw = world[:, sk.PELVIS] @ from_6d(array[:, features.ROTATIONS][:, :6]).mT
+    bones = rotate(yaw[:, None], sk.bone_offsets(array[:, features.POSITIONS].reshape(-1, sk.JOINTS, 3)))
+    offsets = np.median(rotate(world[:, [0, *sk.PARENTS[1:]]].mT, bones), 0)
+    rest = sk.forward(0 * Y, np.tile(IDENTITY, (sk.JOINTS, 1, 1)), offsets)[0]
+    return smpl_rig(rest, *sk.forward(clip.root, clip.rotations, offsets), fps)
+
+
+def _rig_from_joints(joints: Array, fps: float | None) -> Rig:
+    betas = betas_for_bones(np.median(length(sk.bone_offsets(joints)), 0))
+    # An array holds no rate. Ours are at 30 fps; those on any other skeleton follow HumanML3D.
+    rest, fps = (SMPL_REST, fps or HUMANML_FPS) if betas is None else (skeleton_of(betas).rest, fps or FPS)
+    return smpl_rig(rest, joints, orientations_from(joints, rest, fps), fps)
+
+
+def rig_from_array(path: Path, array: Array, fps: float | None) -> Rig:
+    if array.ndim > 2 and len(array) == 1 and array.shape[1:] not in [(count, 3) for count in _JOINT_COUNTS]:
+        array = array[0]  # a batch of one
+    if array.shape[1:] in [(count, 3) for count in _JOINT_COUNTS]:
+        return _rig_from_joints(numbers(path, "the array", array, "frames", "joints", 3)[:, : sk.JOINTS], fps)
+    if array.shape[1:] not in [(features.MOTION_DIM,), (HUMANML_DIM,)]:
+        raise IamError(f"{path} has shape {array.shape}; motion is (frames, 272), (frames, 263) or (frames, 22, 3).")
+    array = numbers(path, "the array", array, "frames", "channels")
+    rotations = array[:, features.ROTATIONS if array.shape[1] == features.MOTION_DIM else slice(67, 193)]
+    if np.abs(length(rotations.reshape(-1, 3)) - 1).mean() > 0.15:
+        raise IamError(
+            f"{path} does not hold rotations where it should. If it is normalised, undo that with its mean and std."
+        )
+    if array.shape[1] == HUMANML_DIM:
+        return _rig_from_joints(decode_263(array), fps or HUMANML_FPS)
+    return _rig_from_272(array, fps or FPS)
+
+
+def write_272(path: Path, clip: Clip) -> None:
+    lowered = replace(clip, root=clip.root - joints_of(clip)[..., 1].min() * Y)
+    write_arrays(path, {"": features.encode(at_origin(lowered), skeleton_of(clip.betas))})
+
+
+def write_263(path: Path, clip: Clip) -> None:
+    if len(clip) < 2:
+        raise IamError("263-dim features describe the step to the next frame, so they need at least two frames.")
+    write_arrays(path, {"": encode_263(joints_of(clip))})
+
+
+def write_joints(path: Path, clip: Clip) -> None:
+    write_arrays(path, {"": joints_of(clip).astype(np.float32)})

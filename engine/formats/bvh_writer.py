@@ -1,0 +1,51 @@
+"""BVH in the one layout that Blender and three.js read alike: metres, Y up, a T-pose rest, a root with no offset."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.files import atomic
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.rotations import Array
+
+
+def _euler_zxy(rotations: Float[Array, "frames joints 3 3"]) -> Float[Array, "frames joints 3"]:
+    """Degrees, with no jump from frame to frame, so that tools can interpolate them."""
+    r = rotations.astype(float)
+    z = np.arctan2(-r[..., 0, 1], r[..., 1, 1])
+    # The other two angles are read off what is left, which stays exact where z itself is barely defined.
+    cosine, sine = np.cos(z)[..., None], np.sin(z)[..., None]
+    top, middle = cosine * r[..., 0, :] + sine * r[..., 1, :], cosine * r[..., 1, :] - sine * r[..., 0, :]
+    angles = np.stack([z, np.arctan2(r[..., 2, 1], middle[..., 1]), np.arctan2(top[..., 2], top[..., 0])], -1)
+    twins = angles * [1, -1, 1] + np.pi  # the same rotation
+    swaps = np.cos(twins[1:] - angles[:-1]).sum(-1) > np.cos(angles[1:] - angles[:-1]).sum(-1)
+    angles[1:] = np.where(np.cumsum(swaps, 0)[..., None] % 2, twins[1:], angles[1:])
+    return np.degrees(np.unwrap(angles, axis=0))
+
+
+def _subtree(joint: int) -> list[int]:
+    return [joint, *(below for child in sk.CHILDREN[joint] for below in _subtree(child))]
+
+
+def _hierarchy(joint: int, skeleton: sk.Skeleton) -> Iterator[str]:
+    def offset(vector: Array) -> str:
+        return "OFFSET " + " ".join(f"{value:.7f}" for value in vector)
+
+    inside = [offset(skeleton.offsets[joint])]
+    inside.append(f"CHANNELS {'3' if joint else '6 Xposition Yposition Zposition'} Zrotation Xrotation Yrotation")
+    inside += [line for child in sk.CHILDREN[joint] for line in _hierarchy(child, skeleton)]
+    if joint in skeleton.tips:
+        inside += ["End Site", "{", f"\t{offset(skeleton.tips[joint])}", "}"]
+    yield from (f"{'JOINT' if joint else 'ROOT'} {sk.BONE_NAMES[joint]}", "{", *(f"\t{line}" for line in inside), "}")
+
+
+def write_bvh(path: Path, clip: Clip) -> None:
+    rows = np.concatenate([clip.root, _euler_zxy(clip.rotations[:, _subtree(sk.PELVIS)]).reshape(len(clip), -1)], 1)
+    hierarchy = _hierarchy(sk.PELVIS, skeleton_of(clip.betas))
+    header = ["HIERARCHY", *hierarchy, "MOTION", f"Frames: {len(clip)}", f"Frame Time: {1 / clip.fps:.8f}"]
+    with atomic(path) as draft:
+        np.savetxt(draft, rows, ["%.5f"] * 3 + ["%.4f"] * (3 * sk.JOINTS), header="\n".join(header), comments="")

@@ -1,0 +1,103 @@
+"""The first animation of the first skin in a binary glTF: ours, or ours after a trip through another tool."""
+
+import json
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import reading
+from iam_cli.engine.formats.glb_writer import COMPONENTS, WIDTHS
+from iam_cli.engine.motion.clip import FPS
+from iam_cli.engine.motion.rig import MOST_FRAMES, MOST_JOINTS, Rig, whole_rate
+from iam_cli.engine.motion.rotations import Array, continuous, from_quaternion, unit
+
+_DEFAULTS = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
+_DAMAGE = (struct.error, ValueError, LookupError, TypeError, AttributeError, RecursionError, ArithmeticError)
+
+
+def _values(document: dict[str, Any], data: bytes, index: int) -> Array:
+    accessor = document["accessors"][index]
+    view, kind = document["bufferViews"][accessor["bufferView"]], np.dtype(COMPONENTS[accessor["componentType"]])
+    width, start = WIDTHS[accessor["type"]], view.get("byteOffset", 0) + accessor.get("byteOffset", 0)
+    values = np.frombuffer(data, kind, accessor["count"] * width, start).reshape(-1, width)
+    return values / (1.0 if kind.kind == "f" else np.iinfo(kind).max)
+
+
+def _tracks(document: dict[str, Any], data: bytes) -> dict[tuple[int, str], tuple[Array, Array]]:
+    """Times and values for each node and path."""
+    animation, tracks = document["animations"][0], {}
+    for channel in animation["channels"]:
+        target, sampler = channel["target"], animation["samplers"][channel["sampler"]]
+        if target["path"] in _DEFAULTS:
+            times, values = (_values(document, data, sampler[end]) for end in ("input", "output"))
+            values = values[1::3] if sampler.get("interpolation") == "CUBICSPLINE" else values
+            tracks[target["node"], target["path"]] = (
+                times[:, 0],
+                continuous(values) if target["path"] == "rotation" else values,
+            )
+    return tracks
+
+
+def _transforms(node: dict[str, Any], tracks: dict[str, tuple[Array, Array]], times: Array) -> Array:
+    """The node's 4x4 matrix at rest, and then at each time."""
+    if "matrix" in node:
+        return np.tile(np.reshape(node["matrix"], (4, 4)).T, (len(times) + 1, 1, 1))
+    parts = {
+        name: np.tile(np.array(node.get(name, default), float), (len(times) + 1, 1))
+        for name, default in _DEFAULTS.items()
+    }
+    for name, (keys, values) in tracks.items():
+        parts[name][1:] = np.stack([np.interp(times, keys, column) for column in values.T], 1)
+    matrices = np.tile(np.eye(4), (len(times) + 1, 1, 1))
+    matrices[:, :3, :3] = from_quaternion(parts["rotation"]) * parts["scale"][:, None]
+    matrices[:, :3, 3] = parts["translation"]
+    return matrices
+
+
+def read_glb(path: Path) -> tuple[Rig, dict[str, Any]]:
+    """The rig, and the meta that iam left in the file."""
+    with reading(path, "a binary glTF file", *_DAMAGE):
+        raw = path.read_bytes()
+        magic, _, size, text = struct.unpack_from("<4sIII", raw)
+        if magic != b"glTF" or size > len(raw):
+            raise ValueError("cut off, or another format")
+        document = json.loads(raw[20 : 20 + text])
+        if not document.get("skins") or not document.get("animations"):
+            raise IamError(f"{path} holds no skinned, animated character.")
+        nodes, tracks, extras = (
+            document["nodes"],
+            _tracks(document, raw[28 + text :]),
+            document["asset"].get("extras", {}),
+        )
+        densest = max((times for times, _ in tracks.values()), key=len)
+        fps = float(
+            extras.get("fps") or (whole_rate(1 / np.median(np.diff(densest)), 5e-4) if len(densest) > 1 else FPS)
+        )
+        start, end = min(times[0] for times, _ in tracks.values()), max(times[-1] for times, _ in tracks.values())
+        if not (end - start) * fps < MOST_FRAMES or len(nodes) > MOST_JOINTS:
+            raise IamError(f"{path} is over the limit of {MOST_FRAMES:,} frames or {MOST_JOINTS:,} nodes.")
+        times = start + np.arange(round((end - start) * fps) + 1) / fps
+        parent_of = {child: index for index, node in enumerate(nodes) for child in node.get("children", [])}
+        world: dict[int, Array] = {}
+
+        def place(index: int) -> Array:
+            if index not in world:
+                local = _transforms(
+                    nodes[index], {name: t for (node, name), t in tracks.items() if node == index}, times
+                )
+                world[index] = place(parent_of[index]) @ local if index in parent_of else local
+            return world[index]
+
+        for joint in document["skins"][0]["joints"]:
+            place(joint)
+        order = list(world)  # parents first
+        matrices = np.stack([world[index][:, :3] for index in order], 1, dtype=np.float32)
+        positions, turns = matrices[..., 3], unit(matrices[..., :3].mT).mT
+        names = [str(nodes[index].get("name", "")) for index in order]
+        parents = [order.index(parent_of[index]) if index in parent_of else -1 for index in order]
+        return Rig(names, parents, positions[0], positions[1:], turns[1:] @ turns[0].mT, fps), dict(
+            extras.get("iam", {})
+        )

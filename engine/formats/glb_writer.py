@@ -1,0 +1,102 @@
+"""A skinned, animated binary glTF of the clip's own body."""
+
+import json
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from iam_cli.engine.body.mesh import skin_mesh
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.files import atomic, slug
+from iam_cli.engine.formats.npz import meta_of
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.rotations import Array, continuous, to_quaternion
+
+COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_VERTICES, _INDICES = 34962, 34963
+
+
+class _Buffer:
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self.views: list[dict[str, Any]] = []
+        self.accessors: list[dict[str, Any]] = []
+
+    def add(self, array: Array, target: int | None = None, bounds: bool = False) -> int:
+        array = array.reshape(len(array), -1).astype("<f4" if array.dtype.kind == "f" else array.dtype)
+        view = {"buffer": 0, "byteOffset": len(self.data), "byteLength": array.nbytes}
+        self.views.append(view | ({"target": target} if target else {}))
+        self.data += array.tobytes() + bytes(-array.nbytes % 4)
+        accessor = {
+            "bufferView": len(self.accessors),
+            "count": len(array),
+            "componentType": next(code for code, kind in COMPONENTS.items() if array.dtype == kind),
+            "type": next(name for name, width in WIDTHS.items() if width == array.shape[1]),
+        }
+        self.accessors.append(
+            accessor | ({"min": array.min(0).tolist(), "max": array.max(0).tolist()} if bounds else {})
+        )
+        return len(self.accessors) - 1
+
+
+def _primitive(clip: Clip, buffer: _Buffer) -> dict[str, Any]:
+    mesh = skin_mesh(clip.betas)
+    attributes = {
+        "POSITION": mesh.vertices,
+        "NORMAL": mesh.normals,
+        "COLOR_0": ((mesh.colours / 255 + 0.055) / 1.055) ** 2.4,  # glTF's are linear
+        "JOINTS_0": mesh.joints * (mesh.weights > 0),
+        "WEIGHTS_0": mesh.weights,
+    }
+    return {
+        "attributes": {name: buffer.add(array, _VERTICES, name == "POSITION") for name, array in attributes.items()},
+        "indices": buffer.add(mesh.faces.ravel(), _INDICES),
+        "material": 0,
+    }
+
+
+def _animation(clip: Clip, buffer: _Buffer) -> dict[str, Any]:
+    times = buffer.add(np.arange(len(clip)) / clip.fps, bounds=True)
+    quaternions = continuous(to_quaternion(clip.rotations))
+    tracks = [(sk.PELVIS, "translation", clip.root), *((j, "rotation", quaternions[:, j]) for j in range(sk.JOINTS))]
+    return {
+        "name": slug(str(clip.meta.get("motion") or "")),
+        "samplers": [{"input": times, "output": buffer.add(values)} for _, _, values in tracks],
+        "channels": [
+            {"sampler": i, "target": {"node": node, "path": path}} for i, (node, path, _) in enumerate(tracks)
+        ],
+    }
+
+
+def write_glb(path: Path, clip: Clip) -> None:
+    skeleton, buffer = skeleton_of(clip.betas), _Buffer()
+    places = [skeleton.rest[sk.PELVIS], *skeleton.offsets[1:]]
+    nodes: list[dict[str, Any]] = [
+        {"name": name, "translation": place.tolist()} | ({"children": children} if children else {})
+        for name, place, children in zip(sk.BONE_NAMES, places, sk.CHILDREN, strict=True)
+    ]
+    nodes += [{"name": "Armature", "children": [sk.PELVIS]}, {"name": "Body", "mesh": 0, "skin": 0}]
+    unbind = np.tile(np.eye(4), (sk.JOINTS, 1, 1))
+    unbind[:, 3, :3] = -skeleton.rest  # column-major
+    document = {
+        "asset": {"version": "2.0", "generator": "iam", "extras": {"iam": meta_of(clip), "fps": clip.fps}},
+        "scene": 0,
+        "scenes": [{"nodes": [sk.JOINTS, sk.JOINTS + 1]}],
+        "nodes": nodes,
+        "meshes": [{"name": "Body", "primitives": [_primitive(clip, buffer)]}],
+        "materials": [{"name": "Body", "pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 0.85}}],
+        "skins": [{"name": "Armature", "joints": list(range(sk.JOINTS)), "inverseBindMatrices": buffer.add(unbind)}],
+        "animations": [_animation(clip, buffer)],
+        "accessors": buffer.accessors,
+        "bufferViews": buffer.views,
+        "buffers": [{"byteLength": len(buffer.data)}],
+    }
+    text = json.dumps(document, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 4)
+    header = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(buffer.data), len(text), b"JSON")
+    with atomic(path) as draft:
+        draft.write_bytes(header + text + struct.pack("<I4s", len(buffer.data), b"BIN") + buffer.data)

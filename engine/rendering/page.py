@@ -1,0 +1,52 @@
+"""One self-contained page that plays clips offline."""
+
+import base64
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from iam_cli.engine.body.mesh import bone_mesh, skin_mesh
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.files import atomic
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.rotations import Array, heading, to_quaternion
+from iam_cli.engine.motion.skeleton import PARENTS, PELVIS
+
+
+def _packed(array: Array, kind: str) -> str:
+    return base64.b64encode(array.astype(kind).tobytes()).decode()
+
+
+def _figure(clip: Clip, title: str, bones: bool) -> dict[str, Any]:
+    mesh = (bone_mesh if bones else skin_mesh)(clip.betas)
+    return {
+        "title": title,
+        "frames": len(clip),
+        "rest": skeleton_of(clip.betas).rest.tolist(),
+        "root": _packed(clip.root, "<f4"),
+        "rotations": _packed((32767 * to_quaternion(clip.rotations)).round(), "<i2"),
+        "vertices": _packed(mesh.vertices, "<f4"),
+        "normals": _packed(mesh.normals, "<f4"),
+        "colours": _packed(mesh.colours, "u1"),
+        "joints": _packed(mesh.joints, "u1"),
+        "weights": _packed(mesh.weights, "<f4"),
+        "faces": _packed(mesh.faces, "<u2"),
+    }
+
+
+def write_page(
+    path: Path, clips: Sequence[Clip], titles: Sequence[str], angles: tuple[float, float], bones: bool
+) -> None:
+    """The clips share one frame rate."""
+    scene = {
+        "fps": clips[0].fps,
+        "parents": PARENTS,
+        "azimuth": angles[0] + float(heading(clips[0].rotations[0, PELVIS])),
+        "elevation": angles[1],
+        "figures": [_figure(clip, title, bones) for clip, title in zip(clips, titles, strict=True)],
+    }
+    # With no "<" left in it, no prompt can close the script element that holds it.
+    data = json.dumps(scene).replace("<", "\\u003c")
+    with atomic(path) as draft:
+        draft.write_text(Path(__file__).with_name("page.html").read_text("utf-8").replace("{{scene}}", data), "utf-8")

@@ -1,0 +1,143 @@
+"""Videos, contact sheets and portraits."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import atomic
+from iam_cli.engine.formats.video import write_video
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import FPS, Clip, resample
+from iam_cli.engine.motion.rotations import IDENTITY, Y, Z, about, heading
+from iam_cli.engine.progress import Progress, silent
+from iam_cli.engine.rendering.camera import Camera, follow, span_for
+from iam_cli.engine.rendering.page import write_page
+from iam_cli.engine.rendering.scene import Figure, Picture
+
+SUFFIXES = (".mp4", ".gif", ".png", ".html")
+VIEWS = {"three-quarter": 40, "front": 0, "side": 90, "left": 90, "right": -90, "back": 180, "top": 0}
+MOST_SIDE_BY_SIDE = 24
+_SIDES = (32, 4096)  # pixels
+_GIF_FPS = 25.0  # a GIF counts time in hundredths of a second, which cannot make 30
+_PORTRAIT_SPAN = 2.4
+
+
+@dataclass(frozen=True)
+class Look:
+    view: str = "three-quarter"  # one of VIEWS, or degrees round to the figure's left
+    size: str | None = None  # of each figure's picture: "512" or "640x480"
+    bones: bool = False
+    portrait: bool = False
+
+    def angles(self) -> tuple[float, float]:
+        """Azimuth from the way the figure first faces, and elevation, in radians."""
+        view = self.view.strip().lower()
+        if view not in VIEWS and not re.fullmatch(r"-?[0-9]{1,3}(\.[0-9]+)?", view):
+            raise IamError(f"--view is {self.view!r}; it must be an angle in degrees, or one of {', '.join(VIEWS)}.")
+        return math.radians(VIEWS[view] if view in VIEWS else float(view)), 1.3 if view == "top" else 0.17
+
+    def pixels(self, default: tuple[int, int]) -> tuple[int, int]:
+        if self.size is None:
+            return default
+        match = re.fullmatch(r"([0-9]{1,5})(?:\s*[x×*,]\s*([0-9]{1,5}))?", self.size.strip().lower())
+        if not match or not all(_SIDES[0] <= int(side) <= _SIDES[1] for side in match.groups(match[1])):
+            raise IamError(
+                f"--size is {self.size!r}; it must be like 512 or 640x480, from {_SIDES[0]} to {_SIDES[1]} pixels."
+            )
+        return int(match[1]), int(match[2] or match[1])
+
+
+def title_of(clip: Clip) -> str:
+    return " | ".join(str(text) for key in ("identity", "motion") if (text := clip.meta.get(key)))
+
+
+class _Shot:
+    """Figures at one scale, each with a camera that follows it."""
+
+    def __init__(self, clips: Sequence[Clip], look: Look, size: tuple[int, int], glide: bool) -> None:
+        self.figures, self.size, self.angles = [Figure(clip, look.bones) for clip in clips], size, look.angles()
+        self.span = max(span_for(figure.joints) for figure in self.figures) * max(1, 0.7 * size[1] / size[0])
+        self.targets = [follow(clip.root, clip.fps, self.span, glide) for clip in clips]
+
+    def draw(self, index: int, frame: int) -> Picture:
+        figure = self.figures[index]
+        frame = min(frame, len(figure.clip) - 1)  # a shorter clip holds its last pose
+        azimuth = self.angles[0] + float(heading(figure.clip.rotations[0, sk.PELVIS]))
+        return figure.draw(frame, Camera(self.targets[index][frame], azimuth, self.angles[1], self.span, *self.size))
+
+
+def _grid(pictures: list[Picture], columns: int) -> Picture:
+    pictures = pictures + [np.full_like(pictures[0], 255)] * (-len(pictures) % columns)
+    return np.vstack([np.hstack(pictures[start : start + columns]) for start in range(0, len(pictures), columns)])
+
+
+def _film(clips: Sequence[Clip], look: Look, progress: Progress) -> Iterator[Picture]:
+    shot, frames = _Shot(clips, look, look.pixels((512, 512)), glide=True), max(map(len, clips))
+    for frame in range(frames):
+        pictures = [shot.draw(index, frame) for index in range(len(clips))]
+        yield pictures[0] if len(clips) == 1 else _grid(pictures, math.ceil(len(clips) / math.ceil(len(clips) / 6)))
+        progress("Rendering", frame + 1, frames)
+
+
+def contact_sheet(clips: Sequence[Clip], look: Look) -> Image.Image:
+    """Evenly spaced frames: twelve of one clip, or a row of eight for each of several."""
+    count, columns = (12, 6) if len(clips) == 1 else (8, 8)
+    width, height = look.pixels((256, 320) if len(clips) == 1 else (192, 240))
+    shot = _Shot(clips, look, (width, height), glide=False)
+    cells = [
+        (index, round(frame)) for index, clip in enumerate(clips) for frame in np.linspace(0, len(clip) - 1, count)
+    ]
+    sheet = Image.fromarray(_grid([shot.draw(*cell) for cell in cells], columns))
+    pen, letters = ImageDraw.Draw(sheet), max(9, height // 20)
+    for place, (index, frame) in enumerate(cells):
+        x, y = place % columns * width + 4, place // columns * height
+        pen.text((x, y + height - 3), f"{frame / clips[index].fps:.2f} s", "#333", anchor="ld", font_size=letters)
+        if place % count == 0:
+            pen.text((x, y + 2), " ".join(title_of(clips[index]).split())[:200], "#111", font_size=letters)
+    return sheet
+
+
+def portrait(clip: Clip, look: Look) -> Picture:
+    """The body from the front with its arms half lowered, always at the same scale."""
+    rotations = np.tile(IDENTITY, (1, sk.JOINTS, 1, 1))
+    rotations[:, sk.SHOULDERS] = about(Z, -0.95 * sk.SIDES)
+    standing = replace(clip, root=skeleton_of(clip.betas).rest[:1], rotations=rotations)
+    camera = Camera(1.12 * Y, 0.0, 0.0, _PORTRAIT_SPAN, *look.pixels((512, 512)))
+    return Figure(standing, look.bones).draw(0, camera, floor=False)
+
+
+def check_renderable(path: Path, look: Look, clips: int) -> None:
+    suffixes = (".png",) if look.portrait else SUFFIXES
+    if path.suffix.lower() not in suffixes:
+        raise IamError(f"Cannot render to {path}: the name must end in {' or '.join(suffixes)}.")
+    if clips > MOST_SIDE_BY_SIDE:
+        raise IamError(f"At most {MOST_SIDE_BY_SIDE} clips fit side by side. Give -o a folder, for one file each.")
+
+
+def render(path: Path, clips: Sequence[Clip], look: Look, progress: Progress = silent) -> None:
+    """The clips side by side, in the format of `path`'s extension."""
+    check_renderable(path, look, len(clips))
+    suffix = path.suffix.lower()
+    if suffix == ".png":
+        sheet = (
+            Image.fromarray(np.hstack([portrait(c, look) for c in clips]))
+            if look.portrait
+            else contact_sheet(clips, look)
+        )
+        with atomic(path) as draft:
+            sheet.save(draft, compress_level=3)
+        return
+    own = max(clip.fps for clip in clips)
+    fps = _GIF_FPS if suffix == ".gif" else own if 20 <= own <= 60 else FPS
+    clips = [resample(clip, fps) for clip in clips]
+    if suffix == ".html":
+        write_page(path, clips, [title_of(clip) for clip in clips], look.angles(), look.bones)
+    else:
+        write_video(path, _film(clips, look, progress), fps)

@@ -1,0 +1,64 @@
+"""The facts that `iam info` prints about a clip, a dataset or a checkpoint."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from iam_cli.engine.body.model import joints_of
+from iam_cli.engine.data.dataset import MOTION_FILE, Dataset, load_dataset
+from iam_cli.engine.evaluation.physical import skate_ratio
+from iam_cli.engine.files import WEIGHTS_FILE
+from iam_cli.engine.formats.motion_files import load_motion
+from iam_cli.engine.formats.npz import meta_of
+from iam_cli.engine.formats.tensors import read_header
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, length
+
+
+def clip_summary(clip: Clip) -> dict[str, Any]:
+    travel = float(length((clip.root[-1] - clip.root[0]) * FLOOR_PLANE))
+    timing = {"kind": "clip", "frames": len(clip), "fps": round(clip.fps, 4), "seconds": round(clip.seconds, 3)}
+    return (
+        timing
+        | {key: value for key, value in meta_of(clip).items() if key not in timing}
+        | {"travel_m": round(travel, 2)}
+    )
+
+
+def dataset_summary(dataset: Dataset) -> dict[str, Any]:
+    captioned = [span for span in dataset.spans if not span.derived]
+    return {
+        "kind": "dataset",
+        "spans": len(captioned),
+        "hours": round(sum(span.seconds for span in captioned) / 3600, 3),
+        "captions": sum(len(span.captions) for span in captioned),
+        "splits": dict(Counter(span.split for span in captioned)),
+        "derived_spans": len(dataset.spans) - len(captioned),
+        "model_labelled_wordings": sum(len(span.extra_captions) for span in dataset.spans),
+        "bodies": len(dataset.identities),
+    }
+
+
+def _tensors_summary(path: Path) -> dict[str, Any]:
+    header = read_header(path)
+    if header["kind"] == "dataset":
+        return dataset_summary(load_dataset(path.parent))
+    if header["kind"] != "diffusion":
+        return header
+    from iam_cli.engine.diffusion.checkpoint import load_denoiser  # needs torch, which nothing else here does
+
+    return header | {"weights": sum(weights.numel() for weights in load_denoiser(path)[0].parameters())}
+
+
+def summary(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        weights = path / WEIGHTS_FILE
+        return (
+            _tensors_summary(weights)
+            if weights.exists() and not (path / MOTION_FILE).exists()
+            else dataset_summary(load_dataset(path))
+        )
+    if path.suffix.lower() == ".safetensors":
+        return _tensors_summary(path)
+    clip = load_motion(path)
+    return clip_summary(clip) | {"skate_ratio": round(skate_ratio(joints_of(clip), clip.fps), 4)}

@@ -1,0 +1,3 @@
+from iam_cli.app import main
+
+main()

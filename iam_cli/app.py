@@ -1,0 +1,40 @@
+"""The `iam` command."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from iam_cli import console
+from iam_cli.commands import convert, generate, info, prepare, render, train
+from iam_cli.engine.errors import IamError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (generate.generate, render.render, convert.convert, info.info, prepare.prepare, train.train):
+    app.command(no_args_is_help=True)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("iam-cli"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_show_version)] = False,
+) -> None:
+    """3D human motion, and the body that performs it, from words."""
+
+
+def main() -> None:
+    # Unwind as on Ctrl-C, so that drafts are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except IamError as error:
+        console.warn(str(error))
+        sys.exit(1)

@@ -1,0 +1,67 @@
+"""What the user sees. Results go to stdout; everything else goes to stderr."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.progress import Progress, silent
+
+
+def one_line(text: str) -> str:
+    """Text from a user's file may hold line breaks or terminal escapes."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def warn(message: str) -> None:
+    print(f"iam: {one_line(message)}", file=sys.stderr)
+
+
+def result(path: Path, as_json: bool, facts: Mapping[str, Any] | None = None) -> None:
+    print(json.dumps({**(facts or {}), "path": str(path)}) if as_json else path, flush=True)
+
+
+def input_paths(arguments: list[str]) -> list[Path]:
+    """`-` stands for the paths on stdin, one a line, as another iam command prints them with or without --json."""
+    paths = []
+    for argument in arguments:
+        for line in (
+            [line.rstrip("\r\n").removeprefix("\ufeff") for line in sys.stdin] if argument == "-" else [argument]
+        ):
+            if line.startswith('{"'):
+                try:
+                    line = str(json.loads(line)["path"])
+                except (ValueError, KeyError) as error:
+                    raise IamError("A line on stdin is neither a path nor a JSON object with one.") from error
+            if "\0" in line:
+                raise IamError("stdin should hold paths, one a line, and not a file's content.")
+            paths += [Path(line)] * bool(line.strip())
+    if not paths:
+        raise IamError("No paths came on stdin.")
+    return paths
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A progress bar, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    # Results are routed round the bar only when they share its terminal; a pipe must get them itself.
+    bar = Bar(console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    task = bar.add_task("")
+
+    def report(stage: str, done: float, total: float) -> None:
+        bar.start()  # not before there is something to show: a download draws a bar of its own
+        bar.update(task, description=stage, completed=done, total=total)
+
+    try:
+        yield report
+    finally:
+        bar.stop()
