@@ -73,14 +73,20 @@ class Fusion(nn.Module):
         self.duration = mlp(width, width, 1)
         self.shape = mlp(width, width, BETAS)
 
+    def _standard(self, words: Words) -> tuple[Tensor, Tensor]:
+        return (words.features - self.text_mean) / self.text_scale, words.mask
+
+    def _who(self, identity: Words, image: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        tokens, mask, summary = self.identity(*self._standard(identity))
+        token = self.image(summary.new_zeros(len(summary), IMAGE_DIM) if image is None else image)
+        return torch.cat([tokens, token[:, None]], 1), nn.functional.pad(mask, (0, 1), value=True), summary + token
+
+    def expected_betas(self, identity: Words, image: Tensor | None = None) -> Float[Tensor, "batch 10"]:
+        return self.shape(self._who(identity, image)[2])
+
     def forward(self, prompt: Prompt) -> Condition:
-        (motion, motion_mask, what), (identity, identity_mask, who) = (
-            reader((words.features - self.text_mean) / self.text_scale, words.mask)
-            for reader, words in ((self.motion, prompt.motion), (self.identity, prompt.identity))
-        )
-        image = self.image(who.new_zeros(len(who), IMAGE_DIM) if prompt.image is None else prompt.image)
-        who = who + image
-        tokens = torch.cat([motion, identity, image[:, None]], 1)
-        mask = torch.cat([motion_mask, identity_mask, torch.ones_like(motion_mask[:, :1])], 1)
+        motion, motion_mask, what = self.motion(*self._standard(prompt.motion))
+        identity, identity_mask, who = self._who(prompt.identity, prompt.image)
+        tokens, mask = torch.cat([motion, identity], 1), torch.cat([motion_mask, identity_mask], 1)
         tokens = nn.functional.layer_norm(tokens, tokens.shape[-1:])
         return Condition(tokens, mask, what + who, self.duration(what)[:, 0], self.shape(who))

@@ -16,6 +16,7 @@ from iam_cli.engine.body.fitting import fit_poses, time_scale
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.body.population import population
 from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.data.dataset import Dataset, Span, Take
 from iam_cli.engine.data.embeddings import Embeddings, mirror_text
 from iam_cli.engine.motion.clip import FPS, Clip, sample
@@ -106,6 +107,12 @@ class Batches:
             state[:, SHAPE] = person.betas
             offsets.append(skeleton.offsets)
         return states, np.stack(offsets)
+
+    def described(self, count: int, rng: np.random.Generator) -> tuple[Words, Float[Tensor, "count 10"]]:
+        """Identity sentences and their bodies, with no motion."""
+        people = rng.integers(len(self.people), size=count)
+        sentences = [row[rng.integers(len(row))] for row in (self.dataset.identities[person] for person in people)]
+        return self.embeddings.lookup(sentences), torch.from_numpy(np.stack([self.people[person].betas for person in people]))
 
     def __call__(self, step: int) -> Batch:
         number, within = divmod(step, ROUND * PASSES)

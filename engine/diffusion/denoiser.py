@@ -11,11 +11,12 @@ from torch.nn import functional as F
 from iam_cli.engine.conditioning.fusion import Condition, Fusion, mlp
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.motion.clip import BETAS
-from iam_cli.engine.motion.features import BLOCKS, MOTION_DIM, STATE_DIM, TRAVEL, TURN, joint_channels
+from iam_cli.engine.motion.features import BLOCKS, MOTION_DIM, SHAPE, STATE_DIM, TRAVEL, TURN, joint_channels
 
 # Channels are known in groups: the travel, the turn, and each joint's position, velocity and rotation.
 _GROUPS = np.concatenate([[TRAVEL.start, TURN.start], *(joint_channels(block)[:, 0] for block in BLOCKS[2:])]).tolist()
 _WAVES = 16
+_SHAPE_VARIANCE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Context:
     """The part of the denoiser's work that is the same at every noise level."""
 
     summary: Float[Tensor, "batch width"]
+    betas: Float[Tensor, "batch 10"]
     memories: list[Tensor | None]  # for each layer, the condition's keys and values
     mask: Bool[Tensor, "batch 1 1 tokens"]
 
@@ -60,6 +62,13 @@ def _zeroed(layer: nn.Linear) -> nn.Linear:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
+
+
+def _likely_betas(noisy: Tensor, level: Tensor, expected: Tensor, known: Known) -> Tensor:
+    """The best guess if shapes scattered normally about what the identity suggests. The network corrects it."""
+    signal = 1 - level
+    betas = expected + signal * _SHAPE_VARIANCE / (signal**2 * _SHAPE_VARIANCE + level**2) * (noisy - signal * expected)
+    return betas if known.betas is None or known.betas_mask is None else torch.where(known.betas_mask[:, None], known.betas, betas)
 
 
 class _Block(nn.Module):
@@ -116,7 +125,7 @@ class Denoiser(nn.Module):
 
     def context(self, condition: Condition) -> Context:
         memories = [block.memory(condition.tokens) if callable(block.memory) else None for block in self.blocks]
-        return Context(condition.summary, memories, condition.mask[:, None, None])
+        return Context(condition.summary, condition.betas.float(), memories, condition.mask[:, None, None])
 
     def _patches(self, frames: Tensor) -> Tensor:
         return frames.unflatten(1, (-1, self.config.frames_per_token)).flatten(2)
@@ -159,4 +168,5 @@ class Denoiser(nn.Module):
         mood = F.silu(mood)
         for block, memory in zip(self.blocks, context.memories, strict=True):
             x = block(x, mood, rotary, memory, context.mask)
-        return self._frames(self.emit(_norm(x, *self.last_modulation(mood)[:, None].chunk(2, -1))))
+        emitted = self._frames(self.emit(_norm(x, *self.last_modulation(mood)[:, None].chunk(2, -1))))
+        return emitted + F.pad(_likely_betas(state[:, 0, SHAPE], level[:, None], context.betas, known), (MOTION_DIM, 0))[:, None]

@@ -180,6 +180,9 @@ def _whole(s: Signals, action: str) -> Iterator[Event]:
     calm = peaks(length(rates(s.joints, s.fps)).max(1), 0.2 * s.fps) < 0.3
     rest = _upright(s) & calm & (s.lean < 12) & (s.joints[:, sk.WRISTS, 1] < 0.97).all(1) & (s.root[:, 1] > 0.88)
     yield from (Event("idle", *span, steady=True) for span in runs(rest, s.frames(2.5)))
+    if action == "crawl":
+        on_all_fours = (s.lean > 60) & (s.joints[:, sk.WRISTS, 1].min(1) < 0.25) & (s.pace > 0.1)
+        yield from (Event("crawl", *span, steady=True) for span in runs(on_all_fours, 2 * second))
     if action == "walk" and end > 2 * second:
         turn, outward = s.turn(0, end), s.travel(0, second + second // 2)[2] > 0.6
         one_way = np.ptp(s.facing) < abs(turn) + 30

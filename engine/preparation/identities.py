@@ -9,15 +9,6 @@ from iam_cli.engine.body.population import Person
 from iam_cli.engine.preparation.grammar import load
 
 _DECADES = ("twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties", "nineties")
-_CLOTHES = (
-    "in a t-shirt",
-    "wearing jeans",
-    "in a suit",
-    "with short hair",
-    "with long hair",
-    "with glasses",
-    "in sportswear",
-)
 
 
 @dataclass(frozen=True)
@@ -61,35 +52,49 @@ def _pick(person: Person, rng: Random, said: set[str]) -> dict[str, list[str]]:
     return picked
 
 
+def _any(kind: str, rng: Random) -> str:
+    return rng.choice(_split(load("identities")[kind]))
+
+
+def _noun(person: Person, named: list[str], rng: Random) -> str:
+    sex, kind, roll = "female" if person.female else "male", "women" if person.female else "men", rng.random()
+    if not named and roll > 0.1:
+        return _any("anyone" if roll < 0.22 else f"{kind}_by_role" if roll < 0.38 else kind, rng)
+    role = named[0] if named else _any("jobs", rng)
+    if re.search("gran|nana|lady|man$|ballerina", role) or rng.random() < 0.3:
+        return role
+    return rng.choice([f"{sex} {role}", f"{sex} {role}", f"{role}, {sex}", f"{role} {_any(kind, rng)}"])
+
+
+def _age(person: Person, rng: Random) -> str:
+    years, owner = round(person.age), "her" if person.female else "his"
+    decade = max(years // 10, 2)
+    wordings = [f"aged {years}", f", {years} years old", f", age {years}", f", {years}"]
+    return rng.choice([*wordings, f"in {owner} {_DECADES[decade - 2]}", f"in {owner} {decade}0s"])
+
+
 def describe(person: Person, rng: Random) -> str:
     """Terse or full, in any order. Stated heights and masses are not here: they are parsed, and imposed exactly."""
-    nouns, years = load("identities"), round(person.age)
-    states_age = rng.random() < (0.4 if person.age > 60 else 0.12)
+    states_age = rng.random() < (0.35 if person.age > 60 else 0.1)
     picked = _pick(person, rng, {"age"} if states_age else set())
-    sexed = rng.random() < 0.86
-    noun = rng.choice(_split(nouns[("women" if person.female else "men") if sexed else "anyone"]))
-    if picked["a"]:
-        role = picked["a"][0]
-        named = re.search("grand|gran|nana|lady|man$|ballerina", role)
-        noun = role if named or rng.random() < 0.3 else f"{'female' if person.female else 'male'} {role}"
-    before, after = picked["is"], []
-    if picked["has"]:
-        after.append("with " + " and ".join(picked["has"]))
+    noun = _noun(person, picked["a"], rng)
+    before = [f"{_any('degrees', rng)} {word}" if " " not in word and rng.random() < 0.1 else word for word in picked["is"]]
+    after = [f"{rng.choice(['with', 'with', 'with', 'of', 'who has', ','])} {' and '.join(picked['has'])}"] * bool(picked["has"])
     if states_age and rng.random() < 0.5:
-        before.insert(rng.randint(0, len(before)), rng.choice([f"{years}-year-old", f"{years} year old"]))
+        before.insert(rng.randint(0, len(before)), rng.choice(["{}-year-old", "{} year old"]).format(round(person.age)))
     elif states_age:
-        decade = f"in {'her' if person.female else 'his'} {rng.choice([_DECADES[max(years // 10 - 2, 0)], f'{max(years // 10, 2)}0s'])}"
-        after.append(
-            rng.choice([f"aged {years}", f", {years} years old", f", age {years}", f", {years}", decade, decade])
-        )
-    if rng.random() < 0.05:
-        after.append(rng.choice(_CLOTHES))
+        after.append(_age(person, rng))
+    if rng.random() < 0.12:
+        before.insert(rng.randint(0, len(before)), _any("asides", rng))
+    if rng.random() < 0.1:
+        after.append(_any("trimmings", rng))
     form, joined = rng.random(), rng.choice([" ", " ", " ", ", ", " and "]).join(before)
-    if form < 0.8 or not before or not noun:
-        text = " ".join([rng.choice(["", "", "a", "a", "the"]) * bool(noun), joined, noun, *after])
-    elif form < 0.9:
-        text = " ".join([", ".join([noun, *before]), *after])
+    if form < 0.78 or not before or not noun:
+        parts = [rng.choice(["", "", "", "a", "a", "a", "the", "some", "this"]) * bool(noun), joined, noun, *after]
+    elif form < 0.87:
+        parts = [", ".join([noun, *before]), *after]
+    elif form < 0.96 or picked["a"]:
+        parts = ["a", noun, *after, rng.choice(["who is", "who looks", ","]), " and ".join(before)]
     else:
-        text = " ".join(["a", noun, *after, rng.choice(["who is", "who looks", ","]), " and ".join(before)])
-    text = re.sub(r"^a (?=[aeiou])", "an ", " ".join(text.split()).replace(" ,", ",").strip(", "))
-    return text or "person"
+        parts = ["she is" if person.female else "he is", " and ".join(before), *after]
+    return re.sub(r"^a (?=[aeiou])", "an ", " ".join(" ".join(parts).split()).replace(" ,", ",").strip(", ")) or "person"

@@ -19,7 +19,7 @@ from iam_cli.engine.preparation.signals import SIDE_NAMES, runs, signals_of
 
 # The gesture, the body that it goes on, the label of the result, and how many to make of each gesture.
 _GRAFTS = (
-    ("wave", "idle", "wave", 12),
+    ("wave", "idle", "wave", 16),
     ("wave", "walk ahead", "walk and wave", 4),
     ("wave both", "idle", "wave both", 6),
     ("clap", "idle", "clap", 3),
@@ -61,6 +61,8 @@ def _graft(gesture: Clip, body: Clip, label: Label, rng: Random) -> Clip | None:
     mixed = replace(body, rotations=rotations)
     # A straight arm held out at a slant is neither a wave nor a raised hand.
     upper, lower = unit(np.diff(signals_of(mixed).joints[share > 0.99][:, _ARMS[sides[0], 1:]], axis=1)).swapaxes(0, 1)
+    if label.wording == "wave" and (upper + lower)[:, 1].mean() < 0.1:
+        return None  # too low to be seen as a greeting
     return mixed if lower[:, 1].mean() > 0.87 or (not held and dot(upper, lower).mean() < 0.7) else None
 
 
@@ -84,9 +86,9 @@ def mixes(takes: list[Take], labels: list[Label]) -> Iterator[tuple[Clip, Label]
     def cut(label: Label) -> Clip:
         return at_origin(label.span.cut(takes[label.span.take].unpack()))
 
-    def labelled(clip: Clip, source: Label, wording: str, way: str = "") -> tuple[Clip, Label]:
+    def labelled(clip: Clip, source: Label, wording: str, way: str = "", steady: bool = False) -> tuple[Clip, Label]:
         span = replace(
-            source.span, start=0.0, end=clip.seconds - 1 / clip.fps, action=f"{wording} (mixed)", steady=False
+            source.span, start=0.0, end=clip.seconds - 1 / clip.fps, action=f"{wording} (mixed)", steady=steady
         )
         return clip, Label(span, wording, source.side, way)
 
@@ -96,6 +98,9 @@ def mixes(takes: list[Take], labels: list[Label]) -> Iterator[tuple[Clip, Label]
         for label in found[gesture] * count if found[body] else []:
             if clip := _graft(cut(label), cut(rng.choice(found[body])), label, rng):
                 yield labelled(clip, label, wording)
+    for label in found["jog ahead"]:
+        # Run backward in time, a jog lands toe first and leans away from its travel, as a backward jog does.
+        yield labelled(cut(label)[::-1], label, "jog back", steady=True)
     for label in found["jump up"]:
         yield labelled(_steer(cut(label), rng.uniform(0.45, 0.7) * X), label, "jump aside", "left")
         yield labelled(_steer(cut(label), rng.uniform(0.4, 0.6) * -Z), label, "jump back")

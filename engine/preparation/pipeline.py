@@ -80,7 +80,7 @@ def prepare(
         labels.append(replace(label, span=replace(label.span, take=len(takes))))
         takes.append(Take.of(f"{takes[label.span.take].name} (mixed)", clip))
     rng, people = Random(0), population(max(_FEWEST_BODIES, _BODIES_A_SPAN * len(labels)))
-    identities = [[describe(person, rng) for _ in range(2 if person.ordinary else 4)] for person in people]
+    identities = [[describe(person, rng) for _ in range(3 if person.ordinary else 7)] for person in people]
     return Dataset(takes, _captioned(labels), identities)
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.data.batches import Batch, Batches
 from iam_cli.engine.devices import mixed_precision
@@ -22,6 +23,7 @@ from iam_cli.engine.motion.features import BLOCKS, MOTION_DIM, SHAPE
 
 _TEXT_NOISE = 0.3  # in standard deviations; stops the model from learning captions by heart
 _KNOWN_EVERY = 4  # one batch in this many has known frames or channels
+_SENTENCES = 48
 _FOOT_WEIGHT = 0.25
 _VALIDATION_BATCHES = 8
 
@@ -53,25 +55,28 @@ class DiffusionTask:
         levels = training_levels(size, generator)
         noisy = draw_noise(size, frames, generator).lerp_(clean, 1 - levels[:, None, None])
         known = Known(betas=clean[:, 0, SHAPE], betas_mask=batch.shape_given.to(device))
+        # Words to shape is cheap to learn, so it gets many more examples than the batch has.
+        sentences, betas = self.training.described(_SENTENCES, rng)
+        sentences = sentences.to(device)
+
+        def blurred(words: Words) -> Words:
+            noise = torch.randn(len(words.mask), 1, words.features.shape[-1], generator=generator, device=device)
+            return Words(words.features + _TEXT_NOISE * model.fusion.text_scale * noise, words.mask)
+
         if model.training:
-
-            def blurred(words: Words) -> Words:
-                noise = torch.randn(size, 1, words.features.shape[-1], generator=generator, device=device)
-                return Words(words.features + _TEXT_NOISE * model.fusion.text_scale * noise, words.mask)
-
-            prompt = replace(prompt, motion=blurred(prompt.motion), identity=blurred(prompt.identity))
+            sentences, prompt = blurred(sentences), Prompt(blurred(prompt.motion), blurred(prompt.identity), prompt.image)
             if step % _KNOWN_EVERY == _KNOWN_EVERY - 1:
                 mask = torch.from_numpy(np.stack([draw_mask(frames, rng) for _ in range(size)])).to(device)
                 known = replace(known, motion=clean[..., :MOTION_DIM], motion_mask=mask)
         with mixed_precision(device):
-            condition = model.fusion(prompt)
+            condition, expected = model.fusion(prompt), model.fusion.expected_betas(sentences)
             predicted = model(noisy, levels, model.context(condition), known).float()
         # Only a fairly clean state shows which foot is down.
         clear = levels.argsort()[: max(1, size // 3)]
         feet = foot_loss(predicted[clear] * model.scale + model.mean, state[clear], batch.offsets.to(device)[clear])
         duration = F.smooth_l1_loss(condition.log_seconds.float(), batch.seconds.to(device).log(), beta=0.2)
-        shape = F.mse_loss(condition.betas.float(), clean[:, 0, SHAPE])
-        return state_loss(predicted, clean) + _FOOT_WEIGHT * feet + 0.02 * duration + 0.05 * shape
+        shape = F.mse_loss(torch.cat([condition.betas, expected]).float(), torch.cat([clean[:, 0, SHAPE], betas.to(device)]))
+        return state_loss(predicted, clean) + _FOOT_WEIGHT * feet + 0.02 * duration + 0.15 * shape
 
     def loss(self, step: int) -> Tensor:
         return self._loss(self.model, self.training(step), step)
