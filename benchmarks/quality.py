@@ -50,9 +50,8 @@ def report(title: str, groups: dict[str, list[Clip]]) -> None:
     print("  under 80%:", ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share < 0.8))
     for name in rows[0]:
         values = [row[name] for row in rows]
-        print(
-            f"  {name}: mean {np.mean(values):.3f}, 95th percentile {np.quantile(values, 0.95):.3f}, worst {max(values):.3f}"
-        )
+        high = np.quantile(values, 0.95)
+        print(f"  {name}: mean {np.mean(values):.3f}, 95th percentile {high:.3f}, worst {max(values):.3f}")
 
 
 def real_clips(folder: Path) -> dict[str, list[Clip]]:

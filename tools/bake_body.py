@@ -21,7 +21,11 @@ from iam_cli.engine.motion.clip import BETAS, FLIP
 from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, between, blend, cross, frame, rotate, unit
 
 PEOPLE, FITTED = 14000, 2500
-BONES = ["pelvis", "thigh_l", "thigh_r", "spine_01", "calf_l", "calf_r", "spine_02", "foot_l", "foot_r", "spine_03", "ball_l", "ball_r", "neck_01", "clavicle_l", "clavicle_r", "head", "upperarm_l", "upperarm_r", "lowerarm_l", "lowerarm_r", "hand_l", "hand_r"]  # fmt: skip
+BONES = [
+    "pelvis", "thigh_l", "thigh_r", "spine_01", "calf_l", "calf_r", "spine_02", "foot_l", "foot_r", "spine_03",
+    "ball_l", "ball_r", "neck_01", "clavicle_l", "clavicle_r", "head", "upperarm_l", "upperarm_r", "lowerarm_l",
+    "lowerarm_r", "hand_l", "hand_r",
+]  # fmt: skip
 Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
 LOCAL_CHANGES = {
     "legs": {"upperlegs-height-incr": 0.17, "lowerlegs-height-incr": 0.17},

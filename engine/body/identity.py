@@ -20,13 +20,18 @@ RANGES = {
 }
 _LONGEST = 2000  # characters
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _BELOW_100 = (
     rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(_SMALL.split()[1:10])}))?|{_SMALL.replace(' ', '|')})"
 )
-_SPELLED = re.compile(rf"\b(?:(a|one|two|three)[ -]hundred(?:[ -](?:and )?({_BELOW_100}))?|({_BELOW_100}))\b")
+_SPELLED = re.compile(
+    rf"\b(?:(a|one|two|three)[ -]hundred(?:[ -](?:and )?({_BELOW_100}))?|({_BELOW_100}))\b(?![ -](?:pack|something))"
+)
 
 _NUMBER = r"(?<![\d.])((?:(?<![\w'\"-])-)?\d+(?:\.\d+)?)"
 _GAP, _END = r"[ -]?", r"(?![a-z])"
@@ -36,7 +41,8 @@ _LENGTHS = {
     rf"(?:cms?|centimet(?:er|re)s?){_END}": 1,
     rf"(?:mm|millimet(?:er|re)s?){_END}": 0.1,
     _METRES: 100,
-    _INCHES: 2.54,
+    # In "a man of 57 in uniform", it is no unit.
+    rf"(?!(?<= )in (?!tall|high|and|chest|bust|waist|hip|(?:wo)?man|(?:fe)?male)[a-z]){_INCHES}": 2.54,
 }
 _LENGTH = rf"{_NUMBER}{_GAP}({'|'.join(_LENGTHS)})"
 _PARTS = {"chest": "chest_cm", "bust": "chest_cm", "waist": "waist_cm", "hip": "hips_cm", "hips": "hips_cm"}
@@ -48,11 +54,12 @@ _HEIGHT_TAIL = r"(?:[ -](?:tall|high|in height|height)\b)?"
 _MASS_LEAD = rf"(?:(?:with an? |who )?\b(?:weigh(?:t|ts|s|ing)?|mass){_LINK})?{_ABOUT}"
 # A second number belongs to the first unless it has a unit, or an age, of its own.
 _NOT_ANOTHER = r"(?![\d.]*\s?-?(?:kg|kilo|lb|pound|st\b|stone|y/?o\b|yrs?\b|year|cm))(?!\d)"
+_THEN_INCHES = rf",?[ -]?(?:and )?((?:1[01]|0?\d)(?:\.\d+)?){_NOT_ANOTHER}(?:{_GAP}(?:{_INCHES}|'))?"
 
 _AGE = re.compile(r"\b(\d+)[ -]?(?:years?|yrs?|y/?o|y\.o\.)(?![a-z])|\b(?:aged?)[ :]*(\d+)")
 _CHILD = re.compile(
-    r"\b(child|children|kid|kids|toddler|baby|infant|newborn|preteen|tween|school(boy|girl|child)|boy|(little|young|small) girl"
-    r"|months?[ -]old)\b(?![ -](face|like|sized))"
+    r"\b(child|children|kid|kids|toddler|baby|infant|newborn|preteen|tween|school(boy|girl|child)|boy"
+    r"|(little|young|small) girl|months?[ -]old)\b(?![ -](face|like|sized))"
 )
 
 
@@ -109,9 +116,7 @@ _READINGS: list[tuple[str, _Reading]] = [
         lambda stone, pounds: ("mass_kg", 0.45359237 * (14 * float(stone) + float(pounds or 0))),
     ),
     (
-        _height(
-            rf"{_NUMBER}{_GAP}{_FEET}(?!')(?:[ -]?(?:and )?((?:1[01]|0?\d)(?:\.\d+)?){_NOT_ANOTHER}(?:{_GAP}(?:{_INCHES}|'))?)?"
-        ),
+        _height(rf"{_NUMBER}{_GAP}{_FEET}(?!')(?:{_THEN_INCHES})?"),
         lambda feet, inches: ("height_cm", _imperial(feet, inches)),
     ),
     (rf"{_MASS_LEAD}{_NUMBER}{_GAP}(?:kgs?|kilos?|kilogram(?:me)?s?){_END}", lambda n: ("mass_kg", float(n))),
@@ -160,9 +165,7 @@ def parse_identity(text: str) -> Identity:
         rf"((?:weigh\w*|mass|height|{_PART}){_LINK})?(?<![a-z\d])(\d+(?:\.\d+)?)", _AGE.sub("", words)
     ):
         if match[1] or float(match[3]) > 110:
-            raise IamError(
-                f"The {match[3]} in the identity has no unit that iam knows. Write it like 182 cm, 6'2, 75 kg or 160 lbs."
-            )
+            raise IamError(f"The {match[3]} in the identity has no unit. Write it like 182 cm, 6'2, 75 kg or 160 lbs.")
     if stated:
         words = re.sub(
             r"(?:\b(?:and|with|at|of)\b)?[\s(/;]*,(?:[\s,/;).]|\b(?:and|with)\b\s*(?=,))*", " ", words

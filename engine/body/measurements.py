@@ -15,7 +15,6 @@ MEASUREMENTS = ("height_cm", *GIRTH_RINGS, "mass_kg")
 DENSITY = 985.0  # kg per cubic metre
 _ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), 0 * _ANGLES, np.sin(_ANGLES)], 1)
-_MOST_UNUSUAL = 9.0  # distance in betas from the mean; beyond it the mesh stops looking human
 
 
 def measurement(name: str, betas: Float[Array, "*batch 10"]) -> Float[Array, "*batch"]:
@@ -42,6 +41,12 @@ def _variation() -> Float[Array, "10 10"]:
     return np.cov((betas - fixed @ np.linalg.lstsq(fixed, betas)[0]).T)
 
 
+def _is_human(betas: Float[Array, "10"]) -> bool:
+    """Beyond these limits the mesh stops looking like a person."""
+    bmi = measurement("mass_kg", betas) / (measurement("height_cm", betas) / 100) ** 2
+    return bool(12 < bmi < 75 and np.linalg.norm(betas) < 10)
+
+
 def impose(betas: Float[Array, "10"], stated: Mapping[str, float]) -> Float[Array, "10"]:
     """The smallest natural change to `betas` that meets every stated measurement, by Newton's method."""
     if not stated:
@@ -51,8 +56,10 @@ def impose(betas: Float[Array, "10"], stated: Mapping[str, float]) -> Float[Arra
         probes = solved + nudge * np.eye(BETAS + 1, BETAS, -1)
         values = np.stack([measurement(name, probes) for name in stated])
         miss = wanted - values[:, 0]
-        if np.abs(miss).max() < 0.01 and np.linalg.norm(solved) < _MOST_UNUSUAL:
-            return solved.astype(np.float32)
+        if np.abs(miss).max() < 0.01:
+            if _is_human(solved):
+                return solved.astype(np.float32)
+            break
         slopes = (values[:, 1:] - values[:, :1]) / nudge
         solved += _variation() @ slopes.T @ np.linalg.solve(slopes @ _variation() @ slopes.T, miss)
     listed = ", ".join(f"{name.replace('_', f' {value:.0f} ')}" for name, value in stated.items())

@@ -88,14 +88,14 @@ def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
     if not (np.isfinite(rig.positions).all() and np.isfinite(rig.rest).all()):
         raise IamError("its joints are not at finite places")
     if not named and (own := _own_clip(rig)):
-        return own
+        return own if rig.grounded else on_floor(own)
     humanoid = find_humanoid(rig, named)
     limbs = rig.positions[:, [[humanoid[sk.JOINT_NAMES[joint]] for joint in pair] for pair in _LIMBS]]
     proportions = np.quantile(_proportions(limbs), 0.8, axis=0)
     leg, usual_leg = float(proportions[0]), skeleton_of(np.zeros(BETAS)).leg_length
     if not (
-        leg > 0
-        and (proportions[1:4] / leg > 0.25).all()
+        leg > 1e-6
+        and (proportions[1:4] / leg > 1e-6.25).all()
         and (proportions[1:4] / leg < 1.6).all()
         and proportions[4:].all()
     ):

@@ -112,7 +112,9 @@ class Batches:
         """Identity sentences and their bodies, with no motion."""
         people = rng.integers(len(self.people), size=count)
         sentences = [row[rng.integers(len(row))] for row in (self.dataset.identities[person] for person in people)]
-        return self.embeddings.lookup(sentences), torch.from_numpy(np.stack([self.people[person].betas for person in people]))
+        return self.embeddings.lookup(sentences), torch.from_numpy(
+            np.stack([self.people[person].betas for person in people])
+        )
 
     def __call__(self, step: int) -> Batch:
         number, within = divmod(step, ROUND * PASSES)

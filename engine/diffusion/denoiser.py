@@ -68,7 +68,11 @@ def _likely_betas(noisy: Tensor, level: Tensor, expected: Tensor, known: Known) 
     """The best guess if shapes scattered normally about what the identity suggests. The network corrects it."""
     signal = 1 - level
     betas = expected + signal * _SHAPE_VARIANCE / (signal**2 * _SHAPE_VARIANCE + level**2) * (noisy - signal * expected)
-    return betas if known.betas is None or known.betas_mask is None else torch.where(known.betas_mask[:, None], known.betas, betas)
+    return (
+        betas
+        if known.betas is None or known.betas_mask is None
+        else torch.where(known.betas_mask[:, None], known.betas, betas)
+    )
 
 
 class _Block(nn.Module):
@@ -169,4 +173,7 @@ class Denoiser(nn.Module):
         for block, memory in zip(self.blocks, context.memories, strict=True):
             x = block(x, mood, rotary, memory, context.mask)
         emitted = self._frames(self.emit(_norm(x, *self.last_modulation(mood)[:, None].chunk(2, -1))))
-        return emitted + F.pad(_likely_betas(state[:, 0, SHAPE], level[:, None], context.betas, known), (MOTION_DIM, 0))[:, None]
+        return (
+            emitted
+            + F.pad(_likely_betas(state[:, 0, SHAPE], level[:, None], context.betas, known), (MOTION_DIM, 0))[:, None]
+        )

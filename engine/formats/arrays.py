@@ -53,8 +53,8 @@ def rig_from_array(path: Path, array: Array, fps: float | None) -> Rig:
             f"{path} does not hold rotations where it should. If it is normalised, undo that with its mean and std."
         )
     if array.shape[1] == HUMANML_DIM:
-        return _rig_from_joints(decode_263(array), fps or HUMANML_FPS)
-    return _rig_from_272(array, fps or FPS)
+        return replace(_rig_from_joints(decode_263(array), fps or HUMANML_FPS), grounded=False)
+    return replace(_rig_from_272(array, fps or FPS), grounded=False)
 
 
 def write_272(path: Path, clip: Clip) -> None:

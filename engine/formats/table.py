@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,25 +64,31 @@ def _json_rows(path: Path, text: str) -> list[Row]:
     return rows
 
 
+def _body(path: Path, lines: list[str], start: int, names: list[str], separator: str) -> Iterator[Row]:
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise IamError(f"{path} has two columns named {twice[0]}.")
+    # Strict, or one stray quote would swallow every row after it.
+    reader, line = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True), start + 1
+    try:
+        for cells in reader:
+            if len(names) == 1:
+                cells = [", ".join(filter(None, cells))]  # a plain list: its commas belong to the text
+            if any(cell.strip() for cell in cells[len(names) :]):
+                raise IamError(f"{path}, line {line}: more cells than columns. Quote text that holds a {separator!r}.")
+            if list(map(_name, cells)) != names:
+                yield _row(path, line, dict(zip(names, cells, strict=False)))
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise IamError(f"{path}, line {line}: a quote is not closed where its cell ends.") from error
+
+
 def _csv_rows(path: Path, text: str, required: Collection[str]) -> list[Row]:
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        for header, _ in zip(reader, range(_TITLE_LINES), strict=False):
-            names = [_name(heading) for heading in header]
+    lines = [line.rstrip(" \n") + "\n" for line in io.StringIO(text)]
+    for number, line in enumerate(lines[:_TITLE_LINES], 1):
+        for separator in ",;\t|":
+            names = list(map(_name, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
             if set(required) <= set(names):
-                if twice := [name for name in names if name and names.count(name) > 1]:
-                    raise IamError(f"{path} has two columns named {twice[0]}.")
-                rows = []
-                for cells in reader:
-                    if len(names) == 1:
-                        cells = [",".join(cells)]  # a plain list: its commas belong to the text
-                    if any(cell.strip() for cell in cells[len(names) :]):
-                        raise IamError(
-                            f"{path}, line {reader.line_num}: more cells than columns. Put quotes around text with a {separator!r}."
-                        )
-                    if [_name(cell) for cell in cells] != names:
-                        rows.append(_row(path, reader.line_num, dict(zip(names, cells, strict=False))))
-                return rows
+                return list(_body(path, lines, number, names, separator))
     raise IamError(f"{path} has no header row that names {' and '.join(required)}.")
 
 

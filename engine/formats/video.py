@@ -12,7 +12,8 @@ from iam_cli.engine.files import atomic
 from iam_cli.engine.motion.rotations import Array
 
 _OPTIONS = {
-    ".mp4": "-c:v libx264 -preset superfast -crf 21 -vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -movflags +faststart",
+    ".mp4": "-c:v libx264 -preset superfast -crf 21 -pix_fmt yuv420p -movflags +faststart "
+    "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2",
     # A palette for each frame needs one pass, so memory does not grow with length.
     ".gif": "-vf split[a][b];[a]palettegen=128:stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
 }

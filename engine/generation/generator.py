@@ -25,7 +25,7 @@ from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import SHIPPED_DENOISER
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.cleanup import clean_up
-from iam_cli.engine.motion.clip import BETAS, FPS, Clip
+from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, WINDOW_FRAMES, decode
 
 _CHUNK = 128  # requests encoded and held in memory at a time
@@ -109,7 +109,7 @@ class Generator:
     def _finish(self, state: Tensor, request: Request, steps: int, guidance: float) -> Clip:
         if not state.isfinite().all():
             raise IamError("The checkpoint gave values that are not finite. It is damaged, or its training diverged.")
-        clip = decode(state[:, :MOTION_DIM].numpy(), state[0, SHAPE].numpy().copy())
+        clip = at_origin(decode(state[:, :MOTION_DIM].numpy(), state[0, SHAPE].numpy().copy()))
         if request.cleanup:
             clip = clean_up(clear_arms(clip), skeleton_of(clip.betas))
         meta = {"motion": request.motion, "identity": request.identity, "seed": request.seed, "checkpoint": self.hash}

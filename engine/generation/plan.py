@@ -83,9 +83,8 @@ def plan(
             body, seed = options.body and betas_of(options.body), fresh_seed() if options.seed is None else options.seed
             stem = target.stem if to_file else options.name and _file_stem(options.name, suffix)
             for index in range(options.count):
-                request = Request(
-                    options.motion, options.identity, body, options.seconds, seed + index, options.steps, options.guidance, options.cleanup
-                )  # fmt: skip
+                same = {name: getattr(options, name) for name in ("seconds", "steps", "guidance", "cleanup")}
+                request = Request(options.motion, options.identity, body, seed=seed + index, **same)
                 number = f"-{index + 1}" * (options.count > 1)
                 jobs.append((request, outputs.named(folder / f"{stem}{number}{suffix}") if stem else None))
         except IamError as error:

@@ -16,6 +16,7 @@ Humanoid = dict[str, int]
 _LEG, _ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
 _SIDES = ("left", "right")
 _HINGE = re.compile(r"knee|shin|calf|lo(wer)?_?leg|elbow|fore_?arm|lo(wer)?_?arm", re.I)
+_END = re.compile(r"hand|wrist|foot|ankle", re.I)
 _HELPER = re.compile(r"twist|roll|dummy|link|__", re.I)
 _LEGLIKE = re.compile(r"leg|thigh|knee|shin|calf|foot|ankle|toe", re.I)
 _FINGER = re.compile(r"finger|thumb|index|middle", re.I)
@@ -73,16 +74,16 @@ class _Tree:
         bones = unit(np.diff(self.poses[:, chain], axis=1))
         straight = dot(bones[:, 1:], bones[:, :-1]).min(0) > 0.985
         names = [self.rig.names[joint] for joint in chain]
-        # A bone may run through joints that never bend, such as those that only twist.
-        costs = [
-            0,
-            *(np.inf if not s else 0 if _HELPER.search(n) else 0.3 for s, n in zip(straight, names[1:], strict=False)),
-        ]
+        # A bone may run through joints that never bend, such as those that only twist. In a single pose, any might.
+        doubt = 0.2 if len(self.poses) > 1 else 0.3
+        costs = [0, *np.where(straight, [0 if _HELPER.search(name) else doubt for name in names[1:-1]], np.inf)]
 
         def score(triple: tuple[int, int, int]) -> float:
             i, j, k = triple
             shorter = min(self.distance(chain[i], chain[j]), self.distance(chain[j], chain[k]))
-            hint = 0.5 if _HINGE.search(names[j]) and not _HELPER.search(names[j]) else 0
+            hint = 0.5 * bool(_HINGE.search(names[j]) and not _HELPER.search(names[j])) + 0.3 * bool(
+                _END.search(names[k])
+            )
             return np.log(shorter) + hint - sum(costs[i + 1 : j]) - sum(costs[j + 1 : k])
 
         upper, middle, end = (chain[i] for i in max(combinations(range(len(chain)), 3), key=score))

@@ -26,10 +26,16 @@ ARMS = Limbs(COLLARS, SHOULDERS, ELBOWS, WRISTS, np.stack([-Y, Y]))
 _MOST_BEND = 2.75
 
 
+def _across_hinge(upper: Array, lower: Array, axis: Array) -> tuple[Array, Array]:
+    """The dot and cross products of two bones, as seen along their hinge."""
+    return dot(upper, lower) - dot(upper, axis) * dot(lower, axis), dot(cross(upper, lower), axis)
+
+
 def bend(rotations: Array, offsets: Array, limbs: Limbs) -> Float[Array, "frames 2"]:
     """Each hinge's angle in radians: zero when straight, negative when bent backward."""
     upper, lower = offsets[limbs.middle], rotate(rotations[:, limbs.middle], offsets[limbs.end])
-    angle = np.arctan2(dot(cross(upper, lower), limbs.hinge), dot(upper, lower))
+    cosine, sine = _across_hinge(upper, lower, limbs.hinge)
+    angle = np.arctan2(sine, cosine)
     return np.where(angle < -np.pi / 2, angle + 2 * np.pi, angle)
 
 
@@ -56,9 +62,8 @@ def reach(
     upper, lower = middle - start, end - middle
     axis = rotate(orientations[:, limbs.upper], limbs.hinge)
     # The limb's span squared is level + swing * cos(angle), where the angle turns about the hinge.
-    along = dot(upper, axis) * dot(lower, axis)
-    cosine, sine = dot(upper, lower) - along, dot(cross(upper, lower), axis)
-    level, swing = dot(upper, upper) + dot(lower, lower) + 2 * along, 2 * np.hypot(cosine, sine)
+    cosine, sine = _across_hinge(upper, lower, axis)
+    level, swing = dot(end - start, end - start) - 2 * cosine, 2 * np.hypot(cosine, sine)
     full, now, wanted = np.sqrt(level + swing), length(end - start), length(targets - start)
     # Near full stretch a millimetre is several degrees of knee, so the last of the reach is eased: no pop.
     knee = np.maximum(now, 0.985 * full)

@@ -21,6 +21,7 @@ class Rig:
     positions: Float[Array, "frames joints 3"]
     orientations: Float[Array, "frames joints 3 3"]
     fps: float
+    grounded: bool = True  # whether it was saved with its soles, and not its lowest joint, on the floor
 
     @cached_property
     def children(self) -> list[list[int]]:

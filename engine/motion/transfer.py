@@ -137,9 +137,9 @@ def _arm(source: _Source, world: Array, side: int, offsets: Array) -> None:
         flat = source.usual(wrist, world[:, elbow])
     world[:, wrist] = source.turned(wrist) @ flat
     # The forearm takes most of the hand's roll, as the real one does; a wrist that took it all would pinch.
-    roll = to_quaternion(world[:, elbow].mT @ world[:, wrist])
-    angle = 2 * np.arctan2(roll[:, 0], roll[:, 3])
-    world[:, elbow] = world[:, elbow] @ about(X, 0.6 * angle * ramp(np.abs(angle), np.pi, 2.0))
+    roll, along = to_quaternion(world[:, elbow].mT @ world[:, wrist]), unit(offsets[wrist])
+    angle = 2 * np.arctan2(dot(roll, along), roll[:, 3])
+    world[:, elbow] = world[:, elbow] @ about(along, 0.6 * angle * ramp(np.abs(angle), np.pi, 2.0))
 
     world[:, collar] = source.follow(collar, chest)
     if np.ptp(to_axis_angle(chest.mT @ world[:, collar]), axis=0).max() < 0.02:

@@ -78,8 +78,12 @@ def describe(person: Person, rng: Random) -> str:
     states_age = rng.random() < (0.35 if person.age > 60 else 0.1)
     picked = _pick(person, rng, {"age"} if states_age else set())
     noun = _noun(person, picked["a"], rng)
-    before = [f"{_any('degrees', rng)} {word}" if " " not in word and rng.random() < 0.1 else word for word in picked["is"]]
-    after = [f"{rng.choice(['with', 'with', 'with', 'of', 'who has', ','])} {' and '.join(picked['has'])}"] * bool(picked["has"])
+    before = [
+        f"{_any('degrees', rng)} {word}" if " " not in word and rng.random() < 0.1 else word for word in picked["is"]
+    ]
+    after = [f"{rng.choice(['with', 'with', 'with', 'of', 'who has', ','])} {' and '.join(picked['has'])}"] * bool(
+        picked["has"]
+    )
     if states_age and rng.random() < 0.5:
         before.insert(rng.randint(0, len(before)), rng.choice(["{}-year-old", "{} year old"]).format(round(person.age)))
     elif states_age:
@@ -97,4 +101,6 @@ def describe(person: Person, rng: Random) -> str:
         parts = ["a", noun, *after, rng.choice(["who is", "who looks", ","]), " and ".join(before)]
     else:
         parts = ["she is" if person.female else "he is", " and ".join(before), *after]
-    return re.sub(r"^a (?=[aeiou])", "an ", " ".join(" ".join(parts).split()).replace(" ,", ",").strip(", ")) or "person"
+    return (
+        re.sub(r"^a (?=[aeiou])", "an ", " ".join(" ".join(parts).split()).replace(" ,", ",").strip(", ")) or "person"
+    )

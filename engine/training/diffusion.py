@@ -64,7 +64,10 @@ class DiffusionTask:
             return Words(words.features + _TEXT_NOISE * model.fusion.text_scale * noise, words.mask)
 
         if model.training:
-            sentences, prompt = blurred(sentences), Prompt(blurred(prompt.motion), blurred(prompt.identity), prompt.image)
+            sentences, prompt = (
+                blurred(sentences),
+                Prompt(blurred(prompt.motion), blurred(prompt.identity), prompt.image),
+            )
             if step % _KNOWN_EVERY == _KNOWN_EVERY - 1:
                 mask = torch.from_numpy(np.stack([draw_mask(frames, rng) for _ in range(size)])).to(device)
                 known = replace(known, motion=clean[..., :MOTION_DIM], motion_mask=mask)
@@ -75,7 +78,9 @@ class DiffusionTask:
         clear = levels.argsort()[: max(1, size // 3)]
         feet = foot_loss(predicted[clear] * model.scale + model.mean, state[clear], batch.offsets.to(device)[clear])
         duration = F.smooth_l1_loss(condition.log_seconds.float(), batch.seconds.to(device).log(), beta=0.2)
-        shape = F.mse_loss(torch.cat([condition.betas, expected]).float(), torch.cat([clean[:, 0, SHAPE], betas.to(device)]))
+        shape = F.mse_loss(
+            torch.cat([condition.betas, expected]).float(), torch.cat([clean[:, 0, SHAPE], betas.to(device)])
+        )
         return state_loss(predicted, clean) + _FOOT_WEIGHT * feet + 0.02 * duration + 0.15 * shape
 
     def loss(self, step: int) -> Tensor:

@@ -1,0 +1,72 @@
+import csv
+import json
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from iam_cli.engine.diffusion.checkpoint import load_denoiser, save_denoiser
+from iam_cli.engine.diffusion.config import PRESETS
+from iam_cli.engine.diffusion.denoiser import Denoiser
+from iam_cli.engine.preparation.pipeline import prepare_folder
+from iam_cli.engine.progress import silent
+
+
+@pytest.fixture(scope="module")
+def dataset(library, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dataset")
+    prepare_folder(library, library / "captions.csv", folder, False, pytest.fail, silent)
+    return folder
+
+
+@pytest.fixture
+def small(generator, tmp_path):
+    """Options that train a very small model."""
+    torch.manual_seed(0)
+    model = Denoiser(replace(PRESETS["default"], width=32, layers=2, feed_forward=32))
+    model.load_state_dict(dict(generator.model.named_buffers()), strict=False)
+    save_denoiser(tmp_path / "small.safetensors", model, {})
+    return ["--init", str(tmp_path / "small.safetensors"), "--batch-frames", "200"]
+
+
+def test_prepare_skips_a_bad_file_and_says_so(iam, library):
+    Path("captions.csv").write_text("File;Caption\nsquat.bvh;a squat\nabsent.bvh;a jump\n")
+    done = iam("prepare", library, "--captions", "captions.csv", "-o", "data", "--straighten")
+    assert done.paths == [Path("data")] and "absent.bvh" in done.err
+    facts = json.loads(iam("info", "data", "--json").out)
+    assert (facts["spans"], facts["captions"]) == (1, 1)
+    assert len(list(Path("data").glob("*.safetensors"))) == 2
+
+
+def test_a_model_trained_from_nothing_generates(iam, dataset):
+    (weights,) = iam(
+        "train", dataset, "--model", "diffusion", "--minutes", 0.02, "--batch-frames", 200, "-o", "run"
+    ).paths
+    assert iam("generate", "--motion", "jog", "--checkpoint", weights).paths[0].exists()
+    assert iam("train", dataset, "--steps", 1, "-o", "run").refused("--resume")
+
+
+def test_a_killed_run_resumes_to_the_same_weights(iam, dataset, small):
+    arguments = ["train", str(dataset), *small, "--steps", "250", "--device", "cpu"]
+    (whole,) = iam(*arguments, "-o", "whole").paths
+    with subprocess.Popen([sys.executable, "-m", "iam_cli", *arguments, "-o", "killed"]) as process:
+        while process.poll() is None and not Path("killed/state.safetensors").exists():
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode < 0
+    (resumed,) = iam("train", dataset, "--resume", "--device", "cpu", "-o", "killed").paths
+    assert load_denoiser(resumed)[1] == load_denoiser(whole)[1]
+    log = list(csv.DictReader(Path("whole/loss.csv").read_text().splitlines()))
+    assert float(log[-1]["loss"]) < 0.9 * float(log[0]["loss"]) and float(log[-1]["validation"]) > 0
+
+
+def test_a_loss_that_is_not_finite_leaves_the_checkpoint(iam, dataset, small, monkeypatch):
+    (weights,) = iam("train", dataset, *small, "--steps", 2, "-o", "run").paths
+    before = weights.read_bytes()
+    monkeypatch.setattr("iam_cli.engine.training.diffusion._FOOT_WEIGHT", torch.nan)
+    assert iam("train", dataset, "--resume", "--steps", 4, "-o", "run").refused("not finite")
+    assert weights.read_bytes() == before

@@ -1,0 +1,70 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from iam_cli.engine.body.identity import parse_identity
+from iam_cli.engine.errors import IamError
+
+SIX_TWO = ["6'2", "6'2\"", "6’2”", "6' 2''", "6 ft 2 in", "6ft2", "6 foot 2", "six foot two", "6-foot-2", "6′2″", "74 inches", "6 feet, 2 inches tall", "6 feet and 2 inches", "6-2"]  # fmt: skip
+METRIC = ["188 cm", "188cm", "188 CM", "1.88 m", "1,88m", "1m88", "1.88", "1880 mm", "height: 188", "188 centimetres tall", "１８８ｃｍ", "188\u00a0cm"]  # fmt: skip
+
+
+@pytest.mark.parametrize("height", SIX_TWO + METRIC)
+def test_heights_as_people_type_them(height):
+    for text in (f"{height} athletic man", f"athletic man, {height}", f"athletic man ({height})"):
+        identity = parse_identity(text)
+        assert identity.stated == {"height_cm": pytest.approx(188, abs=0.1)}
+        assert identity.words == "athletic man"
+
+
+@pytest.mark.parametrize("mass", ["72.6 kg", "72,6kg", "160 lbs", "160lb.", "weighing 160 pounds", "11 stone 6", "11st 6lb", "one hundred and sixty pounds"])  # fmt: skip
+def test_masses_as_people_type_them(mass):
+    assert parse_identity(f"woman {mass}").stated == {"mass_kg": pytest.approx(72.6, abs=0.1)}
+
+
+@pytest.mark.parametrize(
+    ("text", "stated"),
+    [
+        ("6' 180 lbs", {"height_cm": 182.9, "mass_kg": 81.6}),
+        ("5'10 75kg", {"height_cm": 177.8, "mass_kg": 75}),
+        ("male,30,180cm,80kg", {"height_cm": 180, "mass_kg": 80}),
+        ("180cm/80kg", {"height_cm": 180, "mass_kg": 80}),
+        ("12 stone 5'9", {"height_cm": 175.3, "mass_kg": 76.2}),
+        ("2 m 45-year-old", {"height_cm": 200}),
+        ("five and a half feet", {"height_cm": 167.6}),
+        ("6 ft (183 cm)", {"height_cm": 182.9}),
+        ("chest 100 cm waist 80 cm, 175 cm", {"chest_cm": 100, "waist_cm": 80, "height_cm": 175}),
+        ("100 cm chest 32 inch waist", {"chest_cm": 100, "waist_cm": 81.3}),
+        ("170 cm, waist 70 cm", {"height_cm": 170, "waist_cm": 70}),
+        ("a frail 85-year-old in her 80s with a six-pack", {}),
+    ],
+)
+def test_several_measurements_are_told_apart(text, stated):
+    assert parse_identity(text).stated == pytest.approx(stated, abs=0.1)
+
+
+def test_words_without_measurements_are_kept_whole():
+    assert parse_identity("Twenty-something man with a six-pack").words == "twenty-something man with a six-pack"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("man, 900 cm", "height of 900"), ("-170 cm", "height of -170"), ("5 kg", "mass of 5"), ("12 feet tall", "height of 366"),
+        ("170 cm and 190 cm", "both"), ("man, 182", "no unit"), ("weighs 80", "no unit"), ("5.9 ft", "decimal feet"),
+        ("a 7 year old", "adults"), ("little girl", "adults"), ("toddler", "adults"), ("aged 400", "Nobody"),
+    ],
+)  # fmt: skip
+def test_what_cannot_be_met_is_refused(text, cause):
+    with pytest.raises(IamError, match=cause):
+        parse_identity(text)
+
+
+@given(
+    st.lists(st.sampled_from([*"0159'\",.-m ", "cm", "ft", "kg", "st", "waist", "six", "hundred", "٣"])).map("".join)
+)
+def test_any_text_parses_or_is_refused(text):
+    with suppress(IamError):
+        assert all(value > 0 for value in parse_identity(text).stated.values())

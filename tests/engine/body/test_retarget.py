@@ -1,0 +1,137 @@
+"""Foreign rigs, made by dressing a known clip in other names, units, axes, rest poses and extra joints."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from iam_cli.engine.body.measurements import measure
+from iam_cli.engine.body.model import joints_of, pose, skeleton_of
+from iam_cli.engine.body.retarget import retarget
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.bvh_reader import read_bvh
+from iam_cli.engine.formats.motion_files import load_motion
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.humanoid import find_humanoid
+from iam_cli.engine.motion.rig import Rig
+from iam_cli.engine.motion.rotations import IDENTITY, X, Y, Z, about, dot, frame, length, rotate, to_axis_angle, unit
+
+SAMPLES = Path(__file__).parents[4] / "shared" / "samples"
+LIMB_ENDS = sk.KNEES + sk.ANKLES + sk.ELBOWS + sk.WRISTS
+
+
+def dressed(clip, rest="T", scale=100.0, up=IDENTITY, twist_bones=False, still_root=False):
+    skeleton, (positions, world) = skeleton_of(clip.betas), pose(clip)
+    # Each bone's own axes, relative to ours.
+    axes = np.tile(IDENTITY, (sk.JOINTS, 1, 1))
+    if rest == "arms down":
+        axes[sk.SHOULDERS + sk.ELBOWS + sk.WRISTS] = about(Z, np.tile(sk.SIDES, 3) * 1.5)
+    if rest == "along X":
+        bones = [
+            skeleton.offsets[sk.CHILDREN[j][-1 if j == 0 else 0]] if sk.CHILDREN[j] else skeleton.tips[j]
+            for j in range(22)
+        ]
+        axes = frame(np.where(np.abs(unit(np.array(bones))) > 0.72, np.sign(bones), 0).astype("f"), X + Y + Z)
+        axes = axes @ about(X, np.pi / 4)
+    parents, places, turns = list(sk.PARENTS), list(positions.swapaxes(0, 1)), list((world @ axes).swapaxes(0, 1))
+
+    def add(parent, offset):
+        parents.append(parent), turns.append(turns[parent])
+        places.append(places[parent] + rotate(world[:, parent], offset))
+
+    for joint, tip in skeleton.tips.items():
+        add(joint, tip)
+    for joint in LIMB_ENDS if twist_bones else []:
+        add(sk.PARENTS[joint], skeleton.offsets[joint] / 2)
+        parents[joint] = len(parents) - 1
+    if still_root:
+        parents[0] = len(parents)
+        parents.append(-1), places.append(0 * places[0]), turns.append(0 * turns[0] + IDENTITY)
+
+    def subtree(joint):
+        return [
+            joint,
+            *(j for child in reversed(range(len(parents))) if parents[child] == joint for j in subtree(child)),
+        ]
+
+    order, resting = subtree(parents.index(-1)), np.zeros((len(parents), 3), "f")
+    for joint in order[1:]:
+        above = parents[joint]
+        resting[joint] = resting[above] + turns[above][0].T @ (places[joint] - places[above])[0]
+    return Rig(
+        [f"bone{joint:02}" for joint in order],
+        [order.index(parents[joint]) if parents[joint] >= 0 else -1 for joint in order],
+        scale * resting[order],
+        scale * np.stack(places, 1)[:, order] @ up.T,
+        up @ np.stack(turns, 1)[:, order],
+        clip.fps,
+    )
+
+
+def degrees_apart(a, b):
+    return np.degrees(np.arccos(np.clip(dot(unit(a), unit(b)), -1, 1)))
+
+
+@pytest.mark.parametrize("rest", ["T", "arms down", "along X"])
+@pytest.mark.parametrize(
+    "dress",
+    [
+        {},
+        {"scale": 1000.0, "up": about(X, np.pi / 2)},
+        {"scale": 39.37, "twist_bones": True},
+        {"scale": 1.0, "still_root": True},
+    ],
+)
+def test_a_nameless_rig_comes_in_as_the_same_motion(kick, rest, dress):
+    back = retarget(dressed(kick, rest, **dress))
+    (ours, our_turns), (theirs, their_turns) = pose(back), pose(kick)
+    assert degrees_apart(sk.bone_offsets(ours), sk.bone_offsets(theirs))[:, LIMB_ENDS].max() < 0.5
+    assert length(ours - theirs).mean() < 0.04
+    assert np.degrees(length(to_axis_angle(our_turns.mT @ their_turns))).mean(0).max() < 25
+    assert measure(back.betas)["height_cm"] == pytest.approx(measure(kick.betas)["height_cm"], abs=4)
+
+
+def test_a_map_overrides_what_is_found(kick):
+    rig = dressed(kick)
+    assert rig.names[find_humanoid(rig, {"head": "bone12"})["head"]] == "bone12"
+    with pytest.raises(IamError, match="not a joint of its skeleton"):
+        find_humanoid(rig, {"head": "skull"})
+
+
+def test_a_rig_with_a_third_pair_of_limbs_needs_a_map(kick):
+    rig = dressed(kick)
+    wings = [j for j in range(len(rig.names)) if {"bone13", "bone14"} & {rig.names[up] for up in rig.ancestry(j)}]
+    copy_of = {joint: len(rig.names) + i for i, joint in enumerate(wings)}
+    every = [*range(len(rig.names)), *wings]
+    winged = replace(
+        rig,
+        names=rig.names + [f"wing{j}" for j in wings],
+        parents=rig.parents + [copy_of.get(rig.parents[j], rig.parents[j]) for j in wings],
+        rest=rig.rest[every],
+        positions=rig.positions[:, every],
+        orientations=rig.orientations[:, every],
+    )
+    with pytest.raises(IamError, match="--map"):
+        retarget(winged)
+    named = {sk.JOINT_NAMES[j]: f"bone{j:02}" for j in LIMB_ENDS + sk.HIPS + sk.SHOULDERS}
+    assert length(joints_of(retarget(winged, named)) - joints_of(kick))[:, LIMB_ENDS].mean() < 0.04
+
+
+@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the sample files are not beside the checkout")
+@pytest.mark.parametrize("path", sorted([*SAMPLES.glob("bvh/*"), *SAMPLES.glob("smpl/*")]), ids=lambda path: path.name)
+def test_real_files_come_in_upright_human_sized_and_on_the_floor(path):
+    clip = load_motion(path)
+    positions, orientations = pose(clip)
+    assert 150 < measure(clip.betas)["height_cm"] < 200
+    assert (positions[:, sk.HEAD, 1] - positions[:, sk.ANKLES, 1].min(1)).max() > 1.1
+    assert abs(np.quantile(sk.clearances(positions, orientations, skeleton_of(clip.betas)).min(1), 0.15)) < 0.05
+    if path.suffix == ".bvh":
+        rig = read_bvh(path)
+        found = find_humanoid(rig)
+        ends, starts = (
+            [found[sk.JOINT_NAMES[j]] for j in js] for js in (LIMB_ENDS, [sk.PARENTS[j] for j in LIMB_ENDS])
+        )
+        theirs = rig.positions[:, ends] - rig.positions[:, starts]
+        theirs = theirs @ about(X, -np.pi / 2).T if "zup" in path.name else theirs
+        assert degrees_apart(sk.bone_offsets(positions)[:, LIMB_ENDS], theirs).max() < 0.5

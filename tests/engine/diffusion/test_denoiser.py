@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.text import Words
+from iam_cli.engine.diffusion.checkpoint import load_denoiser, save_denoiser
+from iam_cli.engine.diffusion.config import PRESETS
+from iam_cli.engine.diffusion.denoiser import Denoiser, Known
+from iam_cli.engine.diffusion.loss import foot_loss
+from iam_cli.engine.diffusion.masks import draw_mask
+from iam_cli.engine.diffusion.noise import draw_noise
+from iam_cli.engine.diffusion.sampler import euler, sample_state
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.motion.features import encode
+
+
+def seeded():
+    return torch.Generator().manual_seed(0)
+
+
+def test_euler_recovers_a_known_gaussian():
+    mean, spread = 3.0, 0.5
+
+    def predict(state, level):
+        gain = (1 - level) * spread**2 / ((1 - level) ** 2 * spread**2 + level**2)
+        return mean + gain * (state - (1 - level) * mean)
+
+    samples = euler(predict, torch.randn(20000, generator=seeded()), torch.linspace(0.999, 0.01, 300).tolist())
+    assert (samples.mean(), samples.std()) == pytest.approx((mean, spread), abs=0.02)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_input_reaches_the_output(preset):
+    torch.manual_seed(0)
+    model = Denoiser(replace(PRESETS[preset], width=32, layers=2, text_features=8))
+    for weights in model.parameters():
+        torch.nn.init.normal_(weights, std=0.2)
+    words, state = Words(torch.randn(1, 3, 8), torch.ones(1, 3, dtype=bool)), torch.randn(1, 16, 282)
+    nothing, plain = replace(words, mask=~words.mask), Prompt(words, words)
+    mask = torch.from_numpy(draw_mask(16, np.random.default_rng(0)))[None]
+
+    def run(prompt=plain, **known):
+        return model(state, torch.tensor([0.5]), model.context(model.fusion(prompt)), Known(**known))
+
+    others = [
+        run(Prompt(nothing, words)),
+        run(Prompt(words, nothing)),
+        run(Prompt(words, words, torch.randn(1, 512))),
+        run(motion=state[..., :272], motion_mask=mask),
+        run(betas=torch.ones(1, 10), betas_mask=torch.tensor([True])),
+    ]
+    assert run().shape == state.shape
+    assert all((other - run())[..., :272].abs().max() > 1e-3 for other in others)
+    assert_close(run(Prompt(words, words, torch.zeros(1, 512))), run())
+    assert_close(run(motion=state[..., :272], motion_mask=mask & False), run())
+
+
+@torch.no_grad()
+def test_the_shipped_model_follows_known_frames(generator, kick):
+    model, words = generator.model, generator.encoder.encode(["a kick"])
+    clean = ((torch.from_numpy(encode(kick[:88], skeleton_of(kick.betas))) - model.mean[:272]) / model.scale[:272])[
+        None
+    ]
+    mask = (torch.arange(88) < 44)[None, :, None].expand_as(clean)
+
+    def error(known):
+        state = sample_state(
+            model, Prompt(words, generator.encoder.encode([""])), draw_noise(1, 88, seeded()), known, 6, 1
+        )
+        return (state[..., :272] - clean)[mask].abs().mean()
+
+    assert error(Known(clean, mask)) < 0.5 * error(Known())
+
+
+def test_the_foot_loss_sees_a_slide(walk):
+    skeleton = skeleton_of(walk.betas)
+    state, offsets = torch.from_numpy(encode(walk, skeleton))[None], torch.from_numpy(skeleton.offsets)[None]
+    sliding = state.clone()
+    sliding[..., 1] += 0.01
+    assert foot_loss(state, state, offsets) == 0 < foot_loss(sliding, state, offsets) - 0.02
+
+
+def test_a_checkpoint_round_trips_and_notices_damage(generator, tmp_path):
+    save_denoiser(path := tmp_path / "a.safetensors", generator.model, {})
+    assert load_denoiser(path)[1] == generator.hash
+    data = bytearray(path.read_bytes())
+    data[-1000] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(IamError, match="damaged"):
+        load_denoiser(path)

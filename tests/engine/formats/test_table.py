@@ -1,0 +1,41 @@
+import pytest
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.table import read_table
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'motion,seconds\n"walks, then stops",2.5\n',
+        "\ufeffMotion;Seconds\r\nwalks, then stops;2,5\r\n;\r\n",
+        "My clips\n\n MOTION \tseconds\t\nwalks,  then stops\t2.5\t\n",
+        'sep=,\nmotion, seconds\n\n"walks, then stops", "2,5"',
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, text):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    (row,) = read_table(tmp_path / "a.csv", ["motion"])
+    assert (row.text("motion"), row.number("seconds")) == ("walks, then stops", 2.5)
+
+
+def test_a_plain_list_keeps_its_commas(tmp_path):
+    (tmp_path / "a.csv").write_text("motion\nwalks, then stops\n")
+    assert read_table(tmp_path / "a.csv", ["motion"])[0].cells == {"motion": "walks, then stops"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"name\nx\n", "no header row"),
+        (b"motion,seed\n", "no rows"),
+        (b"motion,seed\nwalks, then stops,3\n", "line 2: more cells"),
+        (b'motion,seed\n"walks,3\njumps,4\n', "line 2: a quote"),
+        (b"motion,seed\nwalks,1.234\n", "line 2: the seed"),
+        ("motion\nwalks\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_bad_table_is_refused_with_the_cause(tmp_path, content, cause):
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(IamError, match=cause):
+        [row.whole("seed") for row in read_table(tmp_path / "a.csv", ["motion"])]

@@ -1,0 +1,71 @@
+import re
+from random import Random
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from iam_cli.engine.body.identity import parse_identity
+from iam_cli.engine.body.model import joints_of
+from iam_cli.engine.body.population import population
+from iam_cli.engine.data.dataset import Span, Take
+from iam_cli.engine.data.embeddings import mirror_text
+from iam_cli.engine.motion.clip import mirror
+from iam_cli.engine.motion.rotations import length
+from iam_cli.engine.preparation.captions import Label
+from iam_cli.engine.preparation.cycles import find_cycle, repeat
+from iam_cli.engine.preparation.events import find_events
+from iam_cli.engine.preparation.grammar import inflect, load
+from iam_cli.engine.preparation.identities import describe
+from iam_cli.engine.preparation.signals import signals_of
+
+
+def test_every_pattern_makes_a_whole_sentence():
+    wording, rng = load("wording"), Random(0)
+    assert not wording["measured"].keys() & wording["actions"].keys()
+    for name in [*wording["measured"], *wording["actions"]]:
+        for _ in range(30):
+            caption = Label(Span(0, 0, 1, [], []), name, "left", "right").write(rng)
+            assert re.fullmatch(r"\w[\w ,.:'-]*", caption), caption
+
+
+def test_verbs_agree():
+    assert [inflect(verb, "ing") for verb in ("run", "wave", "squat", "lie", "pivot", "sidestep")] == [
+        "running", "waving", "squatting", "lying", "pivoting", "sidestepping",
+    ]  # fmt: skip
+    assert [inflect(verb, "s") for verb in ("punch", "carry", "go", "have")] == ["punches", "carries", "goes", "has"]
+
+
+def test_mirroring_swaps_sides_in_words():
+    text = "upright, left-footed, rightward and counter-clockwise, then clockwise"
+    assert mirror_text(text) == "upright, right-footed, leftward and clockwise, then counterclockwise"
+
+
+def test_identity_sentences_fit_their_bodies_and_state_no_measurement():
+    rng = Random(0)
+    for person in population(1500):
+        sentence = describe(person, rng)
+        assert person.female or not re.search(r"\b(woman|female|she)\b", sentence)
+        assert person.bmi > 30 or "obese" not in sentence
+        assert parse_identity(sentence).stated == {}
+
+
+def test_a_kick_is_found_on_its_own_side(kick):
+    for clip, side in ((kick, "right"), (mirror(kick), "left")):
+        assert {event.side for event in find_events(signals_of(clip), ["a kick"], "") if event.label == "kick"} == {
+            side
+        }
+
+
+def test_a_repeated_cycle_keeps_its_pace_and_can_be_steered(walk):
+    signals = signals_of(walk)
+    cycle = find_cycle(signals)
+    straight, curved = (signals_of(repeat(walk, signals, cycle, spin)) for spin in (0, 36))
+    assert np.median(straight.pace) == pytest.approx(np.median(signals.pace), rel=0.15)
+    assert (straight.turn(0, 300), curved.turn(0, 300)) == pytest.approx((0, 360), abs=25)
+    assert length(np.diff(straight.joints, axis=0)).max() < 1.2 * length(np.diff(signals.joints, axis=0)).max()
+
+
+def test_a_packed_take_is_small_and_within_a_few_millimetres(walk, tumble):
+    assert len(Take.of("", walk).packed) < 70 * len(walk)
+    assert_allclose(joints_of(Take.of("", tumble).unpack()), joints_of(tumble), atol=0.004)
