@@ -93,12 +93,7 @@ def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
     limbs = rig.positions[:, [[humanoid[sk.JOINT_NAMES[joint]] for joint in pair] for pair in _LIMBS]]
     proportions = np.quantile(_proportions(limbs), 0.8, axis=0)
     leg, usual_leg = float(proportions[0]), skeleton_of(np.zeros(BETAS)).leg_length
-    if not (
-        leg > 1e-6
-        and (proportions[1:4] / leg > 1e-6.25).all()
-        and (proportions[1:4] / leg < 1.6).all()
-        and proportions[4:].all()
-    ):
+    if leg < 1e-6 or not all(0.25 * leg < part < 1.6 * leg for part in proportions[1:4]):
         raise IamError("its limbs and trunk are not in human proportion")
     metres = next((size for size in _UNITS if 0.6 < size * leg < 1.1), usual_leg / leg)
     betas = _fit_betas(proportions * metres)

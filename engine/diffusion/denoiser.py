@@ -1,5 +1,6 @@
 """A transformer that predicts clean motion and shape (272 + 10 values a frame) from a noisy state."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,7 @@ class Context:
 
     summary: Float[Tensor, "batch width"]
     betas: Float[Tensor, "batch 10"]
-    memories: list[Tensor | None]  # for each layer, the condition's keys and values
+    memories: Sequence[Tensor | None]  # for each layer, the condition's keys and values
     mask: Bool[Tensor, "batch 1 1 tokens"]
 
 

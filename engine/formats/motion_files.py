@@ -66,7 +66,7 @@ def _read_numpy(path: Path, fps: float | None) -> Clip | Rig:
 def load_motion(path: Path, joints: Mapping[str, str] | None = None, fps: float | None = None) -> Clip:
     """`joints` names a rig's joints where they cannot be found. `fps` overrides the file's own rate."""
     check_rate("--source-fps", fps)
-    suffix, meta = path.suffix.lower(), {}
+    suffix, meta = path.suffix.lower(), dict[str, object]()
     with reading(path, "a motion file"), path.open("rb"):
         if suffix not in READABLE:
             raise IamError(f"{path} is not a motion file that iam reads: those are {', '.join(READABLE)}.")

@@ -80,7 +80,10 @@ def plan(
     jobs: list[tuple[Request, Path | None]] = []
     for where, options in rows:
         try:
-            body, seed = options.body and betas_of(options.body), fresh_seed() if options.seed is None else options.seed
+            body, seed = (
+                betas_of(options.body) if options.body else None,
+                fresh_seed() if options.seed is None else options.seed,
+            )
             stem = target.stem if to_file else options.name and _file_stem(options.name, suffix)
             for index in range(options.count):
                 same = {name: getattr(options, name) for name in ("seconds", "steps", "guidance", "cleanup")}

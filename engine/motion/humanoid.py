@@ -115,7 +115,7 @@ def _find_limbs(tree: _Tree) -> Humanoid:
     for leg in legs:
         thigh, shin, foot = np.diff(tree.poses[:, [*leg, tree.chain(leg[2])[-1]]], axis=1).swapaxes(0, 1)
         leftward += cross(thigh, shin) + cross(foot, shin)
-    found = {}
+    found: Humanoid = {}
     for pair, parts in ((legs, _LEG), (arms, _ARM)):
         for side, limb in zip(_SIDES, _left_first(tree, pair, leftward), strict=True):
             found |= {f"{side}_{part}": joint for part, joint in zip(parts, limb, strict=True)}

@@ -25,12 +25,7 @@ def orientations_from(positions: Float[Array, "frames 22 3"], rest: Float[Array,
         return between(rotate(parent, resting), now) @ parent
 
     hips, collars = span(*sk.HIPS), span(*sk.SHOULDERS)
-    for joint, child, share in (
-        (sk.PELVIS, sk.SPINE[0], 0),
-        (*sk.SPINE[:2], 0.3),
-        (*sk.SPINE[1:], 0.6),
-        (sk.CHEST, sk.NECK, 1),
-    ):
+    for joint, child, share in zip([sk.PELVIS, *sk.SPINE], [*sk.SPINE, sk.NECK], (0, 0.3, 0.6, 1), strict=True):
         aim(joint, child, *(low + share * (high - low) for low, high in zip(hips, collars, strict=True)))
     world[:, sk.NECK] = world[:, sk.HEAD] = swing(sk.NECK, sk.HEAD)
     for side in range(2):

@@ -100,12 +100,12 @@ def _arms(s: Signals, text: str) -> Iterator[Event]:
         yield from (
             Event("clap", *span) for span in _around(s, together & flutter.any(1), standing & together, 0.6, 0.4, 0.4)
         )
-    both = waved.all(1) & (rise > 0.1).all(1)
+    both = (waved & (rise > 0.1)).min(1)
     yield from (Event("wave both", *span) for span in _around(s, both, s.pace < 0.5, 0.7, 0.8, 0.6))
-    for start, end in _around(s, high.all(1), standing, 0.3, 1.5, 0.6):
+    for start, end in _around(s, high.min(1), standing, 0.3, 1.5, 0.6):
         if (rise[start] < -0.1).all():
             yield Event("raise both", start, end)
-    wide = (wrists[..., 0] * sk.SIDES > 0.41).all(1) & (np.abs(rise) < 0.16).all(1)
+    wide = ((wrists[..., 0] * sk.SIDES > 0.41) & (np.abs(rise) < 0.16)).min(1)
     yield from (Event("spread arms", *span) for span in _around(s, wide, standing & (rise < 0.2).all(1), 0.7, 1.2, 0.2))
     if "hips" in text and "hands on" in text:
         akimbo = (length(s.joints[:, sk.WRISTS] - s.joints[:, sk.HIPS]) < 0.22).all(1) & (length(wrists) < 0.42).all(1)
@@ -160,7 +160,7 @@ def _levels(s: Signals, text: str) -> Iterator[Event]:
 
 def _turns(s: Signals, text: str) -> Iterator[Event]:
     spin = rates(smooth(s.facing, 0.3 * s.fps), s.fps)
-    arms_down = (s.joints[:, sk.WRISTS, 1] < 1.1).all(1)
+    arms_down = s.joints[:, sk.WRISTS, 1].max(1) < 1.1
     erect = (s.lean < 22) & (s.root[:, 1] > 0.8) & (s.soles.min(1) < 0.05)
     spinning = bool(re.search(r"spin|twirl|pirouette|whirl|full turn", text))
     for sign in (1, -1):

@@ -45,7 +45,7 @@ class Budget:
 def train(task: Task, run: Run, budget: Budget, rate: float, resume: bool, progress: Progress = silent) -> None:
     trainee = Trainee(task.model, task.hidden_matrices())
     step, seconds = run.restore(trainee) if resume else (0, 0.0)
-    began, saved, losses = time.monotonic() - seconds, seconds, []
+    began, saved, losses = time.monotonic() - seconds, seconds, list[float]()
 
     def checkpoint() -> None:
         task.save(run.weights, trainee.average, {"steps": step, "minutes": round(seconds / 60, 1)})
