@@ -42,6 +42,10 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
 
 
+def _normed(x: Tensor) -> Tensor:
+    return nn.functional.layer_norm(x, x.shape[-1:])
+
+
 class _Reader(nn.Module):
     """Tokens and a summary of one text. A learned null token leads them, and stands alone for no text."""
 
@@ -50,13 +54,15 @@ class _Reader(nn.Module):
         self.project = nn.Linear(features, width)
         self.null = nn.Parameter(0.5 * torch.randn(width))
         self.salience = nn.Linear(width, 4)
-        self.summarise = mlp(4 * width, width, width)
+        # Without the norm, the first large updates push every unit below zero for good.
+        activation = nn.Sequential(nn.LayerNorm(width, elementwise_affine=False), nn.SiLU())
+        self.summarise = nn.Sequential(nn.Linear(4 * width, width), activation, nn.Linear(width, width))
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         tokens = self.project(features)
-        tokens = torch.cat([self.null.to(tokens.dtype).expand(len(tokens), 1, -1), tokens], 1)
+        tokens = _normed(torch.cat([self.null.to(tokens.dtype).expand(len(tokens), 1, -1), tokens], 1))
         mask = torch.cat([~mask.any(1, keepdim=True), mask], 1)
-        weights = self.salience(tokens).masked_fill(~mask[..., None], -torch.inf).softmax(1)
+        weights = (0.25 * self.salience(tokens)).masked_fill(~mask[..., None], -torch.inf).softmax(1)
         return tokens, mask, self.summarise((weights.mT @ tokens).flatten(1))
 
 
@@ -79,7 +85,7 @@ class Fusion(nn.Module):
     def _who(self, identity: Words, image: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         tokens, mask, summary = self.identity(*self._standard(identity))
         token = self.image(summary.new_zeros(len(summary), IMAGE_DIM) if image is None else image)
-        return torch.cat([tokens, token[:, None]], 1), nn.functional.pad(mask, (0, 1), value=True), summary + token
+        return torch.cat([tokens, _normed(token)[:, None]], 1), nn.functional.pad(mask, (0, 1), value=True), summary + token
 
     def expected_betas(self, identity: Words, image: Tensor | None = None) -> Float[Tensor, "batch 10"]:
         return self.shape(self._who(identity, image)[2])
@@ -88,5 +94,4 @@ class Fusion(nn.Module):
         motion, motion_mask, what = self.motion(*self._standard(prompt.motion))
         identity, identity_mask, who = self._who(prompt.identity, prompt.image)
         tokens, mask = torch.cat([motion, identity], 1), torch.cat([motion_mask, identity_mask], 1)
-        tokens = nn.functional.layer_norm(tokens, tokens.shape[-1:])
         return Condition(tokens, mask, what + who, self.duration(what)[:, 0], self.shape(who))

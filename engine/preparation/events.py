@@ -108,7 +108,7 @@ def _arms(s: Signals, text: str) -> Iterator[Event]:
     wide = ((wrists[..., 0] * sk.SIDES > 0.41) & (np.abs(rise) < 0.16)).min(1)
     yield from (Event("spread arms", *span) for span in _around(s, wide, standing & (rise < 0.2).all(1), 0.7, 1.2, 0.2))
     if "hips" in text and "hands on" in text:
-        akimbo = (length(s.joints[:, sk.WRISTS] - s.joints[:, sk.HIPS]) < 0.22).all(1) & (length(wrists) < 0.42).all(1)
+        akimbo = ((length(s.joints[:, sk.WRISTS] - s.joints[:, sk.HIPS]) < 0.22) & (length(wrists) < 0.42)).min(1)
         yield from (Event("hands on hips", *span) for span in _around(s, akimbo, standing, 1.0, 0.8, 0))
     for side, name in enumerate(SIDE_NAMES):
         alone = low[:, 1 - side] & (s.pace < 0.45) & (s.lean < 25) & (s.root[:, 1] > 0.8)
