@@ -10,6 +10,7 @@ from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.motion.clip import BETAS
 
 IMAGE_DIM = 512
+_USUAL_LOG_SECONDS = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +57,15 @@ class _Reader(nn.Module):
         self.salience = nn.Linear(width, 4)
         # Without the norm, the first large updates push every unit below zero for good.
         activation = nn.Sequential(nn.LayerNorm(width, elementwise_affine=False), nn.SiLU())
-        self.summarise = nn.Sequential(nn.Linear(4 * width, width), activation, nn.Linear(width, width))
+        self.summarise = nn.Sequential(nn.Linear(5 * width, width), activation, nn.Linear(width, width))
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         tokens = self.project(features)
         tokens = _normed(torch.cat([self.null.to(tokens.dtype).expand(len(tokens), 1, -1), tokens], 1))
         mask = torch.cat([~mask.any(1, keepdim=True), mask], 1)
         weights = (0.25 * self.salience(tokens)).masked_fill(~mask[..., None], -torch.inf).softmax(1)
-        return tokens, mask, self.summarise((weights.mT @ tokens).flatten(1))
+        strongest = tokens.masked_fill(~mask[..., None], -torch.inf).amax(1)
+        return tokens, mask, self.summarise(torch.cat([(weights.mT @ tokens).flatten(1), strongest], 1))
 
 
 class Fusion(nn.Module):
@@ -76,7 +78,7 @@ class Fusion(nn.Module):
         self.register_buffer("text_scale", torch.ones(text_features))
         self.motion, self.identity = _Reader(text_features, width), _Reader(text_features, width)
         self.image = nn.Linear(IMAGE_DIM, width)
-        self.duration = mlp(width, width, 1)
+        self.duration = mlp(text_features, 64, 1)
         self.shape = mlp(width, width, BETAS)
 
     def _standard(self, words: Words) -> tuple[Tensor, Tensor]:
@@ -91,7 +93,9 @@ class Fusion(nn.Module):
         return self.shape(self._who(identity, image)[2])
 
     def forward(self, prompt: Prompt) -> Condition:
-        motion, motion_mask, what = self.motion(*self._standard(prompt.motion))
+        features, present = self._standard(prompt.motion)
+        motion, motion_mask, what = self.motion(features, present)
+        gist = (features * present[..., None]).sum(1) / present.sum(1, keepdim=True).clamp(min=1)
         identity, identity_mask, who = self._who(prompt.identity, prompt.image)
         tokens, mask = torch.cat([motion, identity], 1), torch.cat([motion_mask, identity_mask], 1)
-        return Condition(tokens, mask, what + who, self.duration(what)[:, 0], self.shape(who))
+        return Condition(tokens, mask, what + who, _USUAL_LOG_SECONDS + self.duration(0.3 * gist)[:, 0], self.shape(who))

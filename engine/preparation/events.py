@@ -205,6 +205,8 @@ def shows(action: str, signals: Signals) -> bool:
     """Whether a span holds the heart of its action, and not only the run-up or the landing."""
     if action in ("cartwheel", "flip", "handstand"):
         return bool(signals.lean.max() > 130 and signals.lean[0] < 60)
+    if action in ("golf", "throw"):
+        return bool((signals.joints[:, sk.WRISTS, 1] - signals.joints[:, sk.SHOULDERS, 1]).max() > 0.1)
     if action in ("bow", "pick up"):
         return bool(signals.lean.max() > 40)
     if action in ("fall", "lie down", "kneel"):

@@ -20,6 +20,7 @@ from iam_cli.engine.motion.rotations import X, about
 from iam_cli.engine.preparation.captions import Label, has_wording
 from iam_cli.engine.preparation.cycles import SECONDS, find_cycle, gait_labels, repeat
 from iam_cli.engine.preparation.events import find_events, shows
+from iam_cli.engine.preparation.grammar import load
 from iam_cli.engine.preparation.signals import Signals, signals_of
 
 SHORTEST = 0.4  # seconds
@@ -113,9 +114,12 @@ def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> 
         first = round(span.start * clip.fps)
         part = span.cut(clip)
         signals = signals_of(part)
-        labels.append(Label(span, span.action * (has_wording(span.action) and shows(span.action, signals))))
+        wording = span.action * (has_wording(span.action) and shows(span.action, signals))
+        labels.append(Label(span, wording))
         if span.split != "train" or _is_broken(part):
             continue
+        if wording in load("wording")["popular"]:
+            labels.append(Label(replace(span, captions=[], action=f"{wording} (plain)", derived=True), wording))
         for event in find_events(signals, span.captions, span.action):
             start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
             cut = replace(
