@@ -94,7 +94,11 @@ class Outputs:
 
     def named(self, path: Path) -> Path:
         """A name that the user gave. It replaces any older file."""
-        if path.resolve() in self._inputs:
+        try:
+            resolved = path.resolve()
+        except ValueError as error:
+            raise IamError(f"Cannot write {path}: this system's file names cannot hold those letters.") from error
+        if resolved in self._inputs:
             raise IamError(f"{path} is also an input, and would be overwritten. Choose another name.")
         if str(path).casefold() in self._taken:  # some file systems ignore case
             raise IamError(f"Two results would both be written to {path}. Give each its own name.")

@@ -1,5 +1,6 @@
 """The `iam` command."""
 
+import io
 import signal
 import sys
 from typing import Annotated
@@ -33,6 +34,9 @@ def _options(
 def main() -> None:
     # Unwind as on Ctrl-C, so that drafts are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):  # whatever the locale, so that paths survive a pipe
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         app()
     except IamError as error:

@@ -11,8 +11,15 @@ def blocks(page, language):
 
 def test_the_documented_commands_run(iam):
     Path("rows.csv").write_text(blocks("docs/commands.md", "csv")[0])
-    lines = [line for page in ("README.md", "docs/commands.md") for block in blocks(page, "sh") for line in block.splitlines()]
-    commands = [shlex.split(part, comments=True) for line in lines if line.startswith("iam ") for part in line.split("&&")]
+    lines = [
+        line
+        for page in ("README.md", "docs/commands.md")
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+    ]
+    commands = [
+        shlex.split(part, comments=True) for line in lines if line.startswith("iam ") for part in line.split("&&")
+    ]
     assert len(commands) > 10
     for _, *arguments in commands:
         assert iam(*arguments).paths[0].exists()

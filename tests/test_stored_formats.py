@@ -3,13 +3,16 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.testing import assert_allclose
 
 from iam_cli.engine.body.model import joints_of
+from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.data.dataset import load_dataset
+from iam_cli.engine.diffusion.checkpoint import load_denoiser
+from iam_cli.engine.diffusion.denoiser import Known
 from iam_cli.engine.formats.motion_files import load_motion
-from iam_cli.engine.generation.generator import Generator
-from iam_cli.engine.generation.request import Request
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 
@@ -27,5 +30,11 @@ def test_a_dataset_opens_whole():
 
 
 def test_a_checkpoint_computes_what_it_did():
-    (clip,) = Generator(STORED, "cpu").generate([Request("jogging", "a man", seconds=0.2, seed=1, cleanup=False)])
-    assert_allclose(joints_of(clip), np.load(STORED / "sample.npy"), atol=1e-3)
+    model, _ = load_denoiser(STORED)
+    words = Words(torch.linspace(-1, 1, 24).reshape(1, 3, 8), torch.ones(1, 3, dtype=bool))
+    state, context = (
+        torch.linspace(-2, 2, 8 * 282).reshape(1, 8, 282),
+        model.context(model.fusion(Prompt(words, words))),
+    )
+    predicted = model(state, torch.tensor([0.6]), context, Known())
+    assert_allclose(predicted.detach(), np.load(STORED / "predicted.npy"), atol=1e-4)

@@ -1,6 +1,6 @@
 """Late fusion: motion text, identity text and one image token become one condition sequence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from jaxtyping import Bool, Float
@@ -21,8 +21,11 @@ class Prompt:
     identity: Words
     image: Float[Tensor, "batch 512"] | None = None  # a row of zeros is no image
 
-    def without_motion(self) -> "Prompt":
-        return replace(self, motion=Words(self.motion.features[:, :1], torch.zeros_like(self.motion.mask[:, :1])))
+    def and_without_motion(self) -> "Prompt":
+        """Twice the rows: these, and then the same people with no motion text."""
+        rows = list(range(len(self.motion.mask))) * 2
+        motion = Words(self.motion.features[rows], torch.cat([self.motion.mask, torch.zeros_like(self.motion.mask)]))
+        return Prompt(motion, self.identity[rows], None if self.image is None else self.image[rows])
 
     def to(self, device: torch.device) -> "Prompt":
         return Prompt(
@@ -87,7 +90,11 @@ class Fusion(nn.Module):
     def _who(self, identity: Words, image: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         tokens, mask, summary = self.identity(*self._standard(identity))
         token = self.image(summary.new_zeros(len(summary), IMAGE_DIM) if image is None else image)
-        return torch.cat([tokens, _normed(token)[:, None]], 1), nn.functional.pad(mask, (0, 1), value=True), summary + token
+        return (
+            torch.cat([tokens, _normed(token)[:, None]], 1),
+            nn.functional.pad(mask, (0, 1), value=True),
+            summary + token,
+        )
 
     def expected_betas(self, identity: Words, image: Tensor | None = None) -> Float[Tensor, "batch 10"]:
         return self.shape(self._who(identity, image)[2])
@@ -98,4 +105,6 @@ class Fusion(nn.Module):
         gist = (features * present[..., None]).sum(1) / present.sum(1, keepdim=True).clamp(min=1)
         identity, identity_mask, who = self._who(prompt.identity, prompt.image)
         tokens, mask = torch.cat([motion, identity], 1), torch.cat([motion_mask, identity_mask], 1)
-        return Condition(tokens, mask, what + who, _USUAL_LOG_SECONDS + self.duration(0.3 * gist)[:, 0], self.shape(who))
+        return Condition(
+            tokens, mask, what + who, _USUAL_LOG_SECONDS + self.duration(0.3 * gist)[:, 0], self.shape(who)
+        )

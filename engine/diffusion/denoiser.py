@@ -29,6 +29,9 @@ class Known:
     betas: Float[Tensor, "batch 10"] | None = None
     betas_mask: Bool[Tensor, "batch"] | None = None
 
+    def twice(self) -> "Known":
+        return Known(*(None if part is None else torch.cat([part, part]) for part in vars(self).values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Context:
@@ -38,6 +41,10 @@ class Context:
     betas: Float[Tensor, "batch 10"]
     memories: Sequence[Tensor | None]  # for each layer, the condition's keys and values
     mask: Bool[Tensor, "batch 1 1 tokens"]
+
+    def first(self, rows: int) -> "Context":
+        memories = [None if memory is None else memory[:rows] for memory in self.memories]
+        return Context(self.summary[:rows], self.betas[:rows], memories, self.mask[:rows])
 
 
 def _waves(values: Tensor, frequencies: Tensor) -> Tensor:

@@ -35,16 +35,17 @@ def sample_state(
 
     `constrain` is given the first estimate of the betas, and returns what is known from then on.
     """
-    told, untold = (model.context(model.fusion(each)) for each in (prompt, prompt.without_motion()))
+    both = model.context(model.fusion(prompt.and_without_motion()))
 
     def predict(state: State, level: float) -> State:
         nonlocal known, constrain
         levels = state.new_full((len(state),), level)
-        clean = model(state, levels, told, known)
         if guidance != 1 and level > model.config.guide_above:
+            clean, plain = model(state.repeat(2, 1, 1), levels.repeat(2), both, known.twice()).chunk(2)
             # Guidance sharpens the action only. Pushing the identity too would caricature the body.
-            plain = model(state, levels, untold, known)
-            clean[..., :MOTION_DIM] = torch.lerp(plain, clean, guidance)[..., :MOTION_DIM]
+            clean = torch.cat([torch.lerp(plain, clean, guidance)[..., :MOTION_DIM], clean[..., SHAPE]], -1)
+        else:
+            clean = model(state, levels, both.first(len(state)), known)
         # The denoiser predicts a shape for every frame, but a person has one body.
         betas = clean[..., SHAPE].mean(1)
         if constrain:

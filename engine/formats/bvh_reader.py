@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import read_text, reading
+from iam_cli.engine.files import reading
 from iam_cli.engine.motion.rig import MOST_JOINTS, Rig, whole_rate
 from iam_cli.engine.motion.rotations import IDENTITY, Array, rotate
 
@@ -82,7 +82,7 @@ def _pose(joints: list[_Joint], rows: Array, fps: float) -> Rig:
 
 def read_bvh(path: Path) -> Rig:
     with reading(path, "a BVH file", ValueError, LookupError, StopIteration):
-        lines = (line for line in read_text(path).splitlines() if line.strip())
+        lines = (line for line in path.read_text("utf-8-sig", "replace").split("\n") if line.strip())
         joints = _hierarchy(lines)
         promised, frame_time = int(next(lines).rpartition(":")[2]), float(next(lines).rpartition(":")[2])
         frames = list(lines)
