@@ -18,6 +18,9 @@ def convert(
     source_fps: Annotated[
         float | None, Option(help="The input's frame rate, where it states none or a wrong one.")
     ] = None,
+    up: Annotated[
+        Literal["x", "y", "z", "-x", "-y", "-z"] | None, Option(help="The input's up axis, where it is found wrongly.")
+    ] = None,
     joint_map: Annotated[
         str | None, Option("--map", help="Name joints that were not found: left_hip=ThighL,... or a JSON file.")
     ] = None,
@@ -42,7 +45,7 @@ def convert(
     for path in paths:
         name = Path(out, path.stem + suffix_for(to, kind)) if is_folder(out) else Path(out)
         check_exportable(name, to)
-        clip = load_motion(path, joints, source_fps)
+        clip = load_motion(path, joints, source_fps, up)
         target = outputs.fresh(name) if is_folder(out) else outputs.named(name)
         written = save_motion(target, clip, to, fps)
         console.result(target, as_json, clip_summary(written) if as_json else None)

@@ -34,14 +34,15 @@ def generate(
     from iam_cli.engine.generation.plan import Options, plan
     from iam_cli.engine.summary import clip_summary
 
-    options = Options(motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup)
-    requests, paths = zip(*plan(options, batch, out, f".{kind}", console.warn), strict=True)
+    shared = Options(
+        motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup, checkpoint, device, kind
+    )
+    jobs = plan(shared, batch, out, console.warn)
 
-    from iam_cli.engine.generation.generator import Generator  # torch, only once the request is known to be good
+    from iam_cli.engine.generation.generator import run_jobs  # torch, only once the request is known to be good
 
-    generator = Generator(checkpoint, device)
     with console.progress() as progress:
-        for done, (path, clip) in enumerate(zip(paths, generator.generate(requests), strict=True), 1):
-            save_motion(path, clip)
-            console.result(path, as_json, clip_summary(clip) if as_json else None)
-            progress("Generating", done, len(paths))
+        for done, (job, clip) in enumerate(zip(jobs, run_jobs(jobs), strict=True), 1):
+            save_motion(job.path, clip)
+            console.result(job.path, as_json, clip_summary(clip) if as_json else None)
+            progress("Generating", done, len(jobs))

@@ -80,14 +80,16 @@ def slug(text: str) -> str:
 
 def is_folder(out: str) -> bool:
     """Whether -o means a folder: one that exists, or a name with a trailing slash or no extension."""
-    return out.endswith(("/", os.sep)) or Path(out).is_dir() or not Path(out).suffix
+    if out == "-":
+        raise IamError("-o needs a file or a folder: stdout carries only the paths that were written.")
+    return out.endswith(("/", os.sep)) or os.path.isdir(out) or not Path(out).suffix
 
 
 class Outputs:
     """The files that one command will write: none twice, none over an input, and all in writable folders."""
 
     def __init__(self, inputs: Iterable[Path | None]) -> None:
-        self._inputs = {path.resolve() for path in inputs if path}
+        self._inputs = {os.path.realpath(path) for path in inputs if path}
         self._taken: set[str] = set()
         self._next: Counter[Path] = Counter()
         self._writable: set[Path] = set()
@@ -95,7 +97,7 @@ class Outputs:
     def named(self, path: Path) -> Path:
         """A name that the user gave. It replaces any older file."""
         try:
-            resolved = path.resolve()
+            resolved = os.path.realpath(path)
         except ValueError as error:
             raise IamError(f"Cannot write {path}: this system's file names cannot hold those letters.") from error
         if resolved in self._inputs:

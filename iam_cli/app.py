@@ -39,6 +39,6 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         app()
-    except IamError as error:
+    except (IamError, OSError) as error:
         console.warn(str(error))
         sys.exit(1)

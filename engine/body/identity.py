@@ -4,170 +4,56 @@ Text encoders are poor at numerals, so measurements never reach one. They are im
 """
 
 import re
-import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
+from iam_cli.engine.body.stated import take_measurements
 from iam_cli.engine.errors import IamError
 
-RANGES = {
-    "height_cm": (120, 230),
-    "mass_kg": (30, 250),
-    "chest_cm": (60, 180),
-    "waist_cm": (45, 190),
-    "hips_cm": (65, 190),
-}
 _LONGEST = 2000  # characters
-
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen"
+_AGE = re.compile(
+    r"(?<!for )\b(\d+)[ -]?(?:(?:years?|yrs?)\b(?! (?:of (?!age)|in\b|as\b|exp))|y/?o\b|y\.o\.)|\baged?[ :]*(\d+)"
+    r"|\b(?:girl|boy)(?:,| of) (\d+)\b"
 )
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-_BELOW_100 = (
-    rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(_SMALL.split()[1:10])}))?|{_SMALL.replace(' ', '|')})"
-)
-_SPELLED = re.compile(
-    rf"\b(?:(a|one|two|three)[ -]hundred(?:[ -](?:and )?({_BELOW_100}))?|({_BELOW_100}))\b(?![ -](?:pack|something))"
-)
-
-_NUMBER = r"(?<![\d.])((?:(?<![\w'\"-])-)?\d+(?:\.\d+)?)"
-_GAP, _END = r"[ -]?", r"(?![a-z])"
-_FEET, _INCHES = rf"(?:'|(?:ft|feet|foot){_END}\.?)", rf"(?:\"|''|(?:inch(?:es)?|ins?){_END}\.?)"
-_POUNDS, _METRES = rf"(?:lbs?|pounds?|pounder|#){_END}\.?", rf"(?:m|met(?:er|re)s?){_END}"
-_LENGTHS = {
-    rf"(?:cms?|centimet(?:er|re)s?){_END}": 1,
-    rf"(?:mm|millimet(?:er|re)s?){_END}": 0.1,
-    _METRES: 100,
-    # In "a man of 57 in uniform", it is no unit.
-    rf"(?!(?<= )in (?!tall|high|and|chest|bust|waist|hip|(?:wo)?man|(?:fe)?male)[a-z]){_INCHES}": 2.54,
-}
-_LENGTH = rf"{_NUMBER}{_GAP}({'|'.join(_LENGTHS)})"
-_PARTS = {"chest": "chest_cm", "bust": "chest_cm", "waist": "waist_cm", "hip": "hips_cm", "hips": "hips_cm"}
-_PART = rf"\b({'|'.join(_PARTS)})\b(?: (?:size|circumference|measurement|girth))?"
-_LINK = r"\s?(?:of|is|are|:|=|-)?\s?"
-_ABOUT = r"(?:(?:about|around|roughly|approximately|approx\.?|exactly|~)\s?)?"
-_HEIGHT_LEAD = rf"(?:(?:with an? )?\b(?:height|standing|stands|who is|measuring){_LINK})?{_ABOUT}"
-_HEIGHT_TAIL = r"(?:[ -](?:tall|high|in height|height)\b)?"
-_MASS_LEAD = rf"(?:(?:with an? |who )?\b(?:weigh(?:t|ts|s|ing)?|mass){_LINK})?{_ABOUT}"
-# A second number belongs to the first unless it has a unit, or an age, of its own.
-_NOT_ANOTHER = r"(?![\d.]*\s?-?(?:kg|kilo|lb|pound|st\b|stone|y/?o\b|yrs?\b|year|cm))(?!\d)"
-_THEN_INCHES = rf",?[ -]?(?:and )?((?:1[01]|0?\d)(?:\.\d+)?){_NOT_ANOTHER}(?:{_GAP}(?:{_INCHES}|'))?"
-
-_AGE = re.compile(r"\b(\d+)[ -]?(?:years?|yrs?|y/?o|y\.o\.)(?![a-z])|\b(?:aged?)[ :]*(\d+)")
 _CHILD = re.compile(
-    r"\b(child|children|kid|kids|toddler|baby|infant|newborn|preteen|tween|school(boy|girl|child)|boy"
-    r"|(little|young|small) girl|months?[ -]old)\b(?![ -](face|like|sized))"
+    r"\b(child|kid|toddler|baby|infant|newborn|preteen|tween|school(boy|girl|child)|(little|young|small) (girl|boy)"
+    r"|months?[ -]old)\b(?![ -](face|like|sized))|^(an? |the )?(\w+ )?(?<!frat )(?<!college )(?<!delivery )boy\b"
+)
+_COMPANY = re.compile(r"\b(with|of|holding|carrying)\b.*")  # a baby in there is somebody else
+_NUMBER = re.compile(
+    r"(\b(?:weigh\w*|mass|height|chest|bust|waist|hips?)[ :=]{0,3})?(?<![a-z\d.])(\d+(?:\.\d+)?)(?![\d.]*[a-z%])"
 )
 
 
 @dataclass(frozen=True)
 class Identity:
     words: str
-    stated: dict[str, float]  # keys as in RANGES
+    stated: dict[str, float]  # by the names in MEASUREMENTS
 
 
-def _spelled(match: re.Match[str]) -> str:
-    hundreds = 100 * _VALUES.get(match[1], 1) if match[1] else 0
-    return str(hundreds + sum(_VALUES[word] for word in re.findall(r"\w+", match[2] or match[3] or "")))
+def _check_adult(words: str) -> None:
+    ages = [int("".join(match.groups(""))) for match in _AGE.finditer(words)]
+    if min(ages, default=18) < 18 or (not ages and _CHILD.search(_COMPANY.sub("", words))):
+        raise IamError("The shipped body and motion data cover adults only. Describe someone aged 18 or more.")
+    if max(ages, default=0) > 120:
+        raise IamError(f"Nobody is {max(ages)} years old. Give an age from 18 to 120.")
 
 
-def _plain(text: str) -> str:
-    text = text.translate(str.maketrans("’‘′´`”“″–—‑", "'''''\"\"\"---")).replace("½", " and a half")
-    text = _SPELLED.sub(_spelled, " ".join(unicodedata.normalize("NFKC", text).lower().split()))
-    text = re.sub(r"(?<=\d) and a half|(?<=\d) 1/2", ".5", text)
-    text = re.sub(r"(\d) ([a-z]+) and a half", r"\1.5 \2", text)
-    # In "1,82 m" and "72,5 kg" the comma is a decimal point; in "30,80kg" it parts an age from a mass.
-    return re.sub(
-        r"(?<![\d.,'])(\d),(\d\d?)(?!\d)|(?<=\d),(\d)(?![\d'])", lambda m: f"{m[1] or ''}.{m[2] or m[3]}", text
-    )
-
-
-def _centimetres(number: str, unit: str) -> float:
-    return float(number) * next(size for pattern, size in _LENGTHS.items() if re.fullmatch(pattern, unit))
-
-
-def _imperial(feet: str, inches: str | None) -> float:
-    if float(feet) % 0.25 or feet.endswith(".10"):
-        raise IamError(
-            f"A height of {feet} feet could be decimal feet, or feet and inches. Write it like 5'9 or in cm."
-        )
-    return 30.48 * float(feet) + 2.54 * float(inches or 0)
-
-
-def _height(pattern: str) -> str:
-    return _HEIGHT_LEAD + pattern + _HEIGHT_TAIL
-
-
-_Reading = Callable[..., tuple[str, float]]
-_PART_FIRST: tuple[str, _Reading] = (
-    rf"{_PART}{_LINK}{_ABOUT}{_LENGTH}",
-    lambda part, n, unit: (_PARTS[part], _centimetres(n, unit)),
-)
-_PART_LAST: tuple[str, _Reading] = (
-    rf"(?:\ban? )?{_LENGTH}[ -]?{_PART}",
-    lambda n, unit, part: (_PARTS[part], _centimetres(n, unit)),
-)
-_READINGS: list[tuple[str, _Reading]] = [
-    (
-        rf"{_MASS_LEAD}{_NUMBER}{_GAP}(?:st|stones?){_END}(?:{_GAP}(1[0-3]|\d)(?!\d)(?:{_GAP}{_POUNDS}|(?!\s?{_FEET}|\.\d|\s?{_METRES})))?",
-        lambda stone, pounds: ("mass_kg", 0.45359237 * (14 * float(stone) + float(pounds or 0))),
-    ),
-    (
-        _height(rf"{_NUMBER}{_GAP}{_FEET}(?!')(?:{_THEN_INCHES})?"),
-        lambda feet, inches: ("height_cm", _imperial(feet, inches)),
-    ),
-    (rf"{_MASS_LEAD}{_NUMBER}{_GAP}(?:kgs?|kilos?|kilogram(?:me)?s?){_END}", lambda n: ("mass_kg", float(n))),
-    (rf"{_MASS_LEAD}{_NUMBER}{_GAP}{_POUNDS}", lambda n: ("mass_kg", 0.45359237 * float(n))),
-    (
-        _height(rf"\b([12]) ?{_METRES} ?(\d\d)(?![\d.]|[ -]?y)(?: ?cm)?"),
-        lambda m, cm: ("height_cm", 100.0 * int(m) + int(cm)),
-    ),
-    (_height(_LENGTH), lambda n, unit: ("height_cm", _centimetres(n, unit))),
-    (_height(r"(?<![\d.])([12]\.\d\d?)(?![\d.])"), lambda n: ("height_cm", 100 * float(n))),
-    (rf"\bheight{_LINK}([12]\d\d)\b|\b([12]\d\d) tall\b", lambda n, other: ("height_cm", float(n or other))),
-    (_height(r"\b([4-7])-(1[01]|\d)\b(?![ -]?y)"), lambda feet, inches: ("height_cm", _imperial(feet, inches))),
-]
+def _check_numbers(words: str, stated: dict[str, float]) -> None:
+    """One bare number may be an age, unless it could as well be the mass that a height comes without."""
+    oldest = 40 if "height_cm" in stated and "mass_kg" not in stated else 110
+    large = [
+        match for match in _NUMBER.finditer(_AGE.sub("", words)) if match[1] or not re.fullmatch(r"1?\d", match[2])
+    ]
+    for index, match in enumerate(large):
+        if index or match[1] or "." in match[2] or float(match[2]) > oldest:
+            examples = "182 cm, 6'2, 75 kg, 160 lbs or 45 years old"
+            raise IamError(f"The {match[2]} in the identity has no unit. Write it like {examples}.")
 
 
 def parse_identity(text: str) -> Identity:
     if len(text) > _LONGEST:
         raise IamError(f"The identity is {len(text)} characters long; the limit is {_LONGEST}. Shorten it.")
-    words, stated = _plain(text), dict[str, float]()
-
-    def take(reading: _Reading, match: re.Match[str]) -> str:
-        name, value = reading(*match.groups())
-        (what, _, unit), (low, high) = name.partition("_"), RANGES[name]
-        if not low <= value <= high:
-            raise IamError(
-                f"{match[0].strip()!r} is a {what} of {value:.0f} {unit}; iam makes adults from {low} to {high} {unit}."
-            )
-        if abs(stated.setdefault(name, value) - value) > 0.02 * value:
-            raise IamError(
-                f"The identity gives the {what} as both {stated[name]:.0f} and {value:.0f} {unit}. Keep one."
-            )
-        return ","
-
-    # In "chest 100 cm waist 80 cm" and in "100 cm chest 80 cm waist", the list's last item shows its order.
-    last = list(re.finditer(_PART, words))[-1:]
-    part_first = bool(last and re.match(_PART_FIRST[0], words[last[0].start() :]))
-    for pattern, reading in [*[_PART_LAST, _PART_FIRST][:: -1 if part_first else 1], *_READINGS]:
-        words = re.sub(pattern, partial(take, reading), words)
-
-    ages = [int(match[1] or match[2]) for match in _AGE.finditer(words)]
-    if any(age < 18 for age in ages) or (not ages and _CHILD.search(words)):
-        raise IamError("The shipped body and motion data cover adults only. Describe someone aged 18 or more.")
-    if any(age > 120 for age in ages):
-        raise IamError(f"Nobody is {max(ages)} years old. Give an age from 18 to 120.")
-    for match in re.finditer(
-        rf"((?:weigh\w*|mass|height|{_PART}){_LINK})?(?<![a-z\d])(\d+(?:\.\d+)?)", _AGE.sub("", words)
-    ):
-        if match[1] or float(match[3]) > 110:
-            raise IamError(f"The {match[3]} in the identity has no unit. Write it like 182 cm, 6'2, 75 kg or 160 lbs.")
-    if stated:
-        words = re.sub(
-            r"(?:\b(?:and|with|at|of)\b)?[\s(/;]*,(?:[\s,/;).]|\b(?:and|with)\b\s*(?=,))*", " ", words
-        ).strip()
+    words, stated = take_measurements(text)
+    _check_adult(words)
+    _check_numbers(words, stated)
     return Identity(words if re.search(r"\w", words) and words not in ("a", "an") else "", stated)

@@ -12,16 +12,15 @@ from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS, Clip
 from iam_cli.engine.motion.humanoid import find_humanoid
 from iam_cli.engine.motion.rig import Rig
-from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, between, dot, length, rotate, unit
+from iam_cli.engine.motion.rotations import IDENTITY, Array, Y, dot, length, rotate, unit
 from iam_cli.engine.motion.transfer import transfer
+from iam_cli.engine.motion.upright import LIMB_JOINTS, find_up, stance, to_y_up
 
 _EXACT = 5e-5  # metres
-_LIMBS = [sk.HIPS, sk.KNEES, sk.ANKLES, sk.SHOULDERS, sk.ELBOWS, sk.WRISTS]
 # Metres, centimetres, millimetres, inches, decimetres, and the CMU library's own unit.
 _UNITS = (1.0, 0.01, 0.001, 0.0254, 0.1, 0.0254 / 0.45)
 # How far rigs disagree about each of _proportions on one person, in metres.
 _TOLERANCES = np.array([0.004, 0.025, 0.02, 0.025, 0.06, 0.08])
-_UP_AXES = ((Y, 0.25), (Z, 0.15), (X, 0.0), (-Y, -0.3), (-Z, -0.3), (-X, -0.3))  # each with how usual it is
 
 
 def _proportions(limbs: Float[Array, "*batch 6 2 3"]) -> Float[Array, "*batch 6"]:
@@ -34,22 +33,10 @@ def _proportions(limbs: Float[Array, "*batch 6 2 3"]) -> Float[Array, "*batch 6"
 
 def _fit_betas(proportions: Float[Array, "6"]) -> Float[Array, "10"]:
     """The most ordinary body with about these proportions."""
-    probes = _proportions(shaped(body_model().rest, np.eye(BETAS + 1, BETAS, -1))[:, _LIMBS]) / _TOLERANCES
+    probes = _proportions(shaped(body_model().rest, np.eye(BETAS + 1, BETAS, -1))[:, LIMB_JOINTS]) / _TOLERANCES
     slopes = probes[1:] - probes[0]
     betas = np.linalg.solve(slopes @ slopes.T + np.eye(BETAS), slopes @ (proportions / _TOLERANCES - probes[0]))
     return (betas * min(1, 5 / (np.linalg.norm(betas) + 1e-9))).astype(np.float32)
-
-
-def _upright(limbs: Float[Array, "frames 6 2 3"], leg: float) -> Float[Array, "3 3"]:
-    """The turn that brings the up axis to Y: the axis that the body stands along, with a floor near its zero."""
-    stance = unit((limbs[:, 3] - limbs[:, 2]).mean(1))
-
-    def likelihood(axis: Array) -> float:
-        floor = np.abs((limbs @ axis).min((1, 2))).mean() / leg
-        return np.quantile(stance @ axis, 0.8) + 1.1 * np.exp(-((floor / 0.14) ** 2))
-
-    up = max(_UP_AXES, key=lambda option: likelihood(option[0]) + option[1])[0]
-    return (about(X, np.pi) if up[1] < 0 else between(up, Y)).round()
 
 
 def on_floor(clip: Clip) -> Clip:
@@ -87,10 +74,11 @@ def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
     """Keeps the rig's heading, path and limb directions. An error's message is a clause about the file."""
     if not (np.isfinite(rig.positions).all() and np.isfinite(rig.rest).all()):
         raise IamError("its joints are not at finite places")
-    if not named and (own := _own_clip(rig)):
+    if not named and rig.up in (None, "y") and (own := _own_clip(rig)):
         return own if rig.grounded else on_floor(own)
     humanoid = find_humanoid(rig, named)
-    limbs = rig.positions[:, [[humanoid[sk.JOINT_NAMES[joint]] for joint in pair] for pair in _LIMBS]]
+    joints = [[humanoid[sk.JOINT_NAMES[joint]] for joint in pair] for pair in LIMB_JOINTS]
+    limbs = rig.positions[:, joints]
     proportions = np.quantile(_proportions(limbs), 0.8, axis=0)
     leg, usual_leg = float(proportions[0]), skeleton_of(np.zeros(BETAS)).leg_length
     if leg < 1e-6 or not all(0.25 * leg < part < 1.6 * leg for part in proportions[1:4]):
@@ -98,7 +86,7 @@ def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
     metres = next((size for size in _UNITS if 0.6 < size * leg < 1.1), usual_leg / leg)
     betas = _fit_betas(proportions * metres)
     skeleton = skeleton_of(betas)
-    upright = _upright(limbs, leg)
+    upright = to_y_up(rig.up or find_up(limbs, stance(rig.rest[joints])))
     if not np.array_equal(upright, IDENTITY):
         rig = replace(rig, positions=rig.positions @ upright.T, orientations=upright @ rig.orientations)
     rotations = transfer(rig, humanoid, skeleton.offsets)

@@ -17,6 +17,7 @@ from iam_cli.engine.motion.positions import orientations_from
 from iam_cli.engine.motion.rig import Rig, smpl_rig
 from iam_cli.engine.motion.rotations import IDENTITY, Array, Y, from_6d, length, rotate
 from iam_cli.engine.motion.smpl_rest import SMPL_REST
+from iam_cli.engine.motion.upright import LIMB_JOINTS, find_up, to_y_up
 
 _JOINT_COUNTS = (sk.JOINTS, 24, 52, 55)  # ours, SMPL, SMPL-H and SMPL-X: all start with the same 22
 
@@ -29,21 +30,27 @@ def _rig_from_272(array: Array, fps: float) -> Rig:
     bones = rotate(yaw[:, None], sk.bone_offsets(array[:, features.POSITIONS].reshape(-1, sk.JOINTS, 3)))
     offsets = np.median(rotate(world[:, [0, *sk.PARENTS[1:]]].mT, bones), 0)
     rest = sk.forward(0 * Y, np.tile(IDENTITY, (sk.JOINTS, 1, 1)), offsets)[0]
-    return smpl_rig(rest, *sk.forward(clip.root, clip.rotations, offsets), fps)
+    return smpl_rig(rest, *sk.forward(clip.root, clip.rotations, offsets), fps, "y")
 
 
-def _rig_from_joints(joints: Array, fps: float | None) -> Rig:
-    betas = betas_for_bones(np.median(length(sk.bone_offsets(joints)), 0))
+def _rig_from_joints(path: Path, joints: Array, fps: float | None, up: str | None) -> Rig:
+    bones = length(sk.bone_offsets(joints))
+    usual = np.median(bones, 0)
+    if np.abs(bones - usual).mean() > 0.15 * usual.mean():
+        raise IamError(f"{path} does not hold joint positions in SMPL's order: its bones keep changing length.")
+    joints = joints @ to_y_up(up or find_up(joints[:, LIMB_JOINTS], Y)).T
     # An array holds no rate. Ours are at 30 fps; those on any other skeleton follow HumanML3D.
+    betas = betas_for_bones(usual)
     rest, fps = (SMPL_REST, fps or HUMANML_FPS) if betas is None else (skeleton_of(betas).rest, fps or FPS)
-    return smpl_rig(rest, joints, orientations_from(joints, rest, fps), fps)
+    rig = smpl_rig(rest, joints, orientations_from(joints, rest, fps), fps, "y")
+    return replace(rig, grounded=bool(0.004 < joints[..., 1].min() < 0.05))
 
 
-def rig_from_array(path: Path, array: Array, fps: float | None) -> Rig:
+def rig_from_array(path: Path, array: Array, fps: float | None, up: str | None) -> Rig:
     if array.ndim > 2 and len(array) == 1 and array.shape[1:] not in [(count, 3) for count in _JOINT_COUNTS]:
         array = array[0]  # a batch of one
     if array.shape[1:] in [(count, 3) for count in _JOINT_COUNTS]:
-        return _rig_from_joints(numbers(path, "the array", array, "frames", "joints", 3)[:, : sk.JOINTS], fps)
+        return _rig_from_joints(path, numbers(path, "the array", array, "frames", "joints", 3)[:, : sk.JOINTS], fps, up)
     if array.shape[1:] not in [(features.MOTION_DIM,), (HUMANML_DIM,)]:
         raise IamError(f"{path} has shape {array.shape}; motion is (frames, 272), (frames, 263) or (frames, 22, 3).")
     array = numbers(path, "the array", array, "frames", "channels")
@@ -53,7 +60,7 @@ def rig_from_array(path: Path, array: Array, fps: float | None) -> Rig:
             f"{path} does not hold rotations where it should. If it is normalised, undo that with its mean and std."
         )
     if array.shape[1] == HUMANML_DIM:
-        return replace(_rig_from_joints(decode_263(array), fps or HUMANML_FPS), grounded=False)
+        return _rig_from_joints(path, decode_263(array), fps or HUMANML_FPS, "y")
     return replace(_rig_from_272(array, fps or FPS), grounded=False)
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -50,41 +51,45 @@ def read_joint_map(text: str) -> dict[str, str]:
     return {ours.strip().lower(): theirs.strip() for ours, _, theirs in pairs}
 
 
-def _read_numpy(path: Path, fps: float | None) -> Clip | Rig:
+def _read_numpy(path: Path, fps: float | None, up: str | None) -> Clip | Rig:
     found = npz.read_arrays(path, ("joints", "meta", *npz.CLIP_KEYS, *smpl.SMPL_KEYS))
     if "" in found:
-        return arrays.rig_from_array(path, found[""], fps)
+        return arrays.rig_from_array(path, found[""], fps, up)
     if found.keys() & smpl.POSE_KEYS:
-        return smpl.rig_from_smpl(path, found, fps)
+        rig = smpl.rig_from_smpl(path, found, fps)
+        return replace(rig, up=up or rig.up)
     if "joints" in found and not found.keys() & {"meta", "root", "rotations", "betas"}:
-        return arrays.rig_from_array(
-            path, found["joints"], fps or ("fps" in found and npz.frame_rate(path, found["fps"])) or None
-        )
+        stored = npz.frame_rate(path, found["fps"]) if "fps" in found else None
+        return arrays.rig_from_array(path, found["joints"], fps or stored, up)
     return npz.clip_from_arrays(path, found)
 
 
-def load_motion(path: Path, joints: Mapping[str, str] | None = None, fps: float | None = None) -> Clip:
-    """`joints` names a rig's joints where they cannot be found. `fps` overrides the file's own rate."""
+def _read(path: Path, fps: float | None, up: str | None) -> tuple[Clip | Rig, dict[str, Any]]:
+    match path.suffix.lower():
+        case ".glb":
+            rig, meta = read_glb(path)
+        case ".bvh":
+            rig, meta = read_bvh(path), {}
+        case ".pt":
+            rig, meta = smpl.read_gvhmr(path, fps), {}
+        case _:
+            return _read_numpy(path, fps, up), {}
+    return replace(rig, up=up or rig.up), meta
+
+
+def load_motion(
+    path: Path, joints: Mapping[str, str] | None = None, fps: float | None = None, up: str | None = None
+) -> Clip:
+    """`joints`, `fps` and `up` override a foreign file's joint names, frame rate and up axis."""
     check_rate("--source-fps", fps)
-    suffix, meta = path.suffix.lower(), dict[str, object]()
     with reading(path, "a motion file"), path.open("rb"):
-        if suffix not in READABLE:
+        if path.suffix.lower() not in READABLE:
             raise IamError(f"{path} is not a motion file that iam reads: those are {', '.join(READABLE)}.")
         if path.stat().st_size > _MOST_BYTES:
             raise IamError(f"{path} is over {_MOST_BYTES >> 30} GB, which is the limit for one motion file. Split it.")
     # A degenerate skeleton makes NaNs on the way; they are caught at the end.
     with np.errstate(all="ignore"):
-        source: Clip | Rig
-        if suffix == ".glb":
-            source, meta = read_glb(path)
-        else:
-            source = (
-                read_bvh(path)
-                if suffix == ".bvh"
-                else smpl.read_gvhmr(path, fps)
-                if suffix == ".pt"
-                else _read_numpy(path, fps)
-            )
+        source, meta = _read(path, fps, up)
         if isinstance(source, Rig):
             try:
                 source = replace(retarget(source, joints), meta=meta)
@@ -100,12 +105,8 @@ def suffix_for(layout: str | None, kind: str) -> str:
 def check_exportable(path: Path, layout: str | None = None) -> None:
     if (path.suffix.lower(), layout) not in _WRITERS:
         suffixes = " or ".join(suffix for suffix, own in _WRITERS if own == layout)
-        hint = (
-            f"--to {layout} writes"
-            if layout
-            else "an array (.npy) needs `iam convert --to 272|263|joints`, and a clip is"
-        )
-        raise IamError(f"Cannot write {path}: {hint} {suffixes}.")
+        hint = "an array needs `iam convert --to 272|263|joints`" if path.suffix == ".npy" and not layout else ""
+        raise IamError(f"Cannot write {path}: {hint or f'the name must end in {suffixes}'}.")
 
 
 def save_motion(path: Path, clip: Clip, layout: str | None = None, fps: float | None = None) -> Clip:

@@ -14,8 +14,9 @@ from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS, FPS, Clip
 from iam_cli.engine.motion.limbs import ARMS, LEGS
 from iam_cli.engine.motion.rig import Rig, smpl_rig
-from iam_cli.engine.motion.rotations import Array, Y, frame, from_axis_angle, length, rotate, to_axis_angle
+from iam_cli.engine.motion.rotations import Array, Y, Z, frame, from_axis_angle, length, rotate, to_axis_angle
 from iam_cli.engine.motion.smpl_rest import SMPL_REST, SMPLX_REST, SMPLX_SOLE
+from iam_cli.engine.motion.upright import LIMB_JOINTS, find_up
 
 _RATES = ("mocap_frame_rate", "mocap_framerate", "fps", "frame_rate", "framerate")
 _ROOTS, _BODIES, _TRANSLATIONS = ("root_orient", "global_orient"), ("pose_body", "body_pose"), ("trans", "transl")
@@ -33,20 +34,23 @@ def _first(path: Path, arrays: Mapping[str, Array], names: tuple[str, ...], colu
     return numbers(path, found[0], flat, "frames", columns)
 
 
-def rig_from_smpl(path: Path, arrays: Mapping[str, Array], fps: float | None) -> Rig:
+def rig_from_smpl(path: Path, arrays: Mapping[str, Array], fps: float | None, usual_up: Array = Z) -> Rig:
     """On the neutral body: the file's betas mean nothing without the licensed model."""
     parts = [(("poses",), "values")] if "poses" in arrays else [(_ROOTS, 3), (_BODIES, "values")]
     columns = [_first(path, arrays, *part) for part in [*parts, (_TRANSLATIONS, 3)]]
     if len({len(column) for column in columns}) > 1:
         raise IamError(f"{path}: its poses and translations differ in their number of frames.")
     poses = np.concatenate(columns[:-1], 1)
-    if poses.shape[1] < 3 * sk.JOINTS or poses.shape[1] % 3:
+    if poses.shape[1] not in (66, 72, 156, 165):
         raise IamError(f"{path}: poses has {poses.shape[1]} values a frame; SMPL has 72, SMPL-H 156 and SMPL-X 165.")
+    if np.abs(poses[:, 3:]).max() > 4 * np.pi:
+        raise IamError(f"{path}: its joint angles are too large for radians. If they are degrees, convert them.")
     if not (fps := fps or next((frame_rate(path, arrays[name]) for name in _RATES if name in arrays), None)):
         raise IamError(f"{path} states no frame rate. Convert it with `iam convert --source-fps`.")
     rest = SMPL_REST if poses.shape[1] in (72, 156) else SMPLX_REST
     rotations = from_axis_angle(poses[:, : 3 * sk.JOINTS].reshape(-1, sk.JOINTS, 3))
-    return smpl_rig(rest, *sk.forward(columns[-1] + rest[sk.PELVIS], rotations, sk.bone_offsets(rest)), fps)
+    positions, orientations = sk.forward(columns[-1] + rest[sk.PELVIS], rotations, sk.bone_offsets(rest))
+    return smpl_rig(rest, positions, orientations, fps, find_up(positions[:, LIMB_JOINTS], usual_up))
 
 
 def read_gvhmr(path: Path, fps: float | None) -> Rig:
@@ -58,9 +62,11 @@ def read_gvhmr(path: Path, fps: float | None) -> Rig:
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore")
-        world = torch.load(path, map_location="cpu", weights_only=True)["smpl_params_global"]
+        world = torch.load(path, map_location="cpu", weights_only=True).get("smpl_params_global")
+        if world is None:
+            raise IamError(f"{path} holds no smpl_params_global, so it is not a whole GVHMR result.")
         arrays = {name: tensor.detach().float().numpy() for name, tensor in world.items()}
-    return rig_from_smpl(path, arrays, fps or FPS)
+    return rig_from_smpl(path, arrays, fps or FPS, Y)
 
 
 def write_smpl(path: Path, clip: Clip) -> None:

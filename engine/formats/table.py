@@ -49,6 +49,8 @@ def _name(heading: str) -> str:
 
 
 def _row(path: Path, line: int, cells: dict[str, object]) -> Row:
+    if nested := [name for name, cell in cells.items() if isinstance(cell, list | dict)]:
+        raise IamError(f"{path}, line {line}: the {nested[0]} must be one text or number.")
     texts = {_name(name): " ".join(str(cell).split()) for name, cell in cells.items() if cell is not None}
     return Row(f"{path}, line {line}", {name: text for name, text in texts.items() if text})
 

@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ from iam_cli.engine.diffusion.noise import draw_noise
 from iam_cli.engine.diffusion.sampler import State, sample_state
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import SHIPPED_DENOISER
+from iam_cli.engine.generation.plan import Job
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin
@@ -45,11 +48,11 @@ class Generator:
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Clip]:
         """One clip a request, in order. Each is the same, to rounding, whatever else is asked with it."""
-        for request in requests:  # so that a bad row stops a batch before its first clip, not in the middle
+        for request in requests:  # now, so that a bad row stops a batch before its first clip
             self.encoder.tokenize([request.motion, request.who.words])
             impose(np.zeros(BETAS, np.float32), request.who.stated)
-        for start in range(0, len(requests), _CHUNK):
-            yield from self._chunk(requests[start : start + _CHUNK])
+        chunks = (self._chunk(requests[start : start + _CHUNK]) for start in range(0, len(requests), _CHUNK))
+        return chain.from_iterable(chunks)
 
     @torch.inference_mode()
     def _chunk(self, requests: Sequence[Request]) -> list[Clip]:
@@ -114,3 +117,9 @@ class Generator:
             clip = clean_up(clear_arms(clip), skeleton_of(clip.betas))
         meta = {"motion": request.motion, "identity": request.identity, "seed": request.seed, "checkpoint": self.hash}
         return replace(clip, meta=meta | {"steps": steps, "guidance": guidance, "cleanup": request.cleanup})
+
+
+def run_jobs(jobs: Sequence[Job]) -> Iterator[Clip]:
+    """One clip a job, in order, with each model loaded once."""
+    load, runs = cache(Generator), groupby(jobs, lambda job: job.model)
+    return chain.from_iterable([load(*model).generate([job.request for job in run]) for model, run in runs])

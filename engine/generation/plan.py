@@ -1,5 +1,6 @@
 """From `iam generate`'s options, or a table of them, to requests and the files that they go to."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,9 +10,10 @@ from typing import Any
 
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import Outputs, is_folder, slug
-from iam_cli.engine.formats.motion_files import check_exportable, load_motion
+from iam_cli.engine.formats.motion_files import READABLE, check_exportable, load_motion
 from iam_cli.engine.formats.table import Row, read_table
 from iam_cli.engine.generation.request import Request, fresh_seed
+from iam_cli.engine.motion.rotations import Array
 
 MOST_CLIPS = 100_000
 _TRUTH = dict.fromkeys(("1", "true", "yes", "y", "on", "x"), True) | dict.fromkeys(
@@ -30,18 +32,28 @@ class Options:
     steps: int | None = None
     guidance: float | None = None
     cleanup: bool = True
+    checkpoint: Path | None = None
+    device: str = "auto"
+    format: str = "npz"
     name: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Request
+    path: Path
+    model: tuple[Path | None, str]  # the checkpoint and the device
 
 
 def _row_options(row: Row, shared: Options, folder: Path) -> Options:
     cells = row.cells
     if "image" in cells:
         raise IamError(f"{row.where}: this version cannot take an identity from an image. Empty that cell.")
-    own: dict[str, Any] = {name: cells.get(name) for name in ("motion", "identity", "name")}
+    own: dict[str, Any] = {name: cells.get(name) for name in ("motion", "identity", "device", "format", "name")}
     own |= {name: row.number(name) for name in ("seconds", "guidance")}
     own |= {name: row.whole(name) for name in ("seed", "count", "steps")}
-    if "body" in cells:
-        own["body"] = beside if (beside := folder / cells["body"]).exists() else Path(cells["body"])
+    for column in cells.keys() & {"body", "checkpoint"}:
+        own[column] = beside if os.path.exists(beside := folder / cells[column]) else Path(cells[column])
     for column in cells.keys() & {"cleanup", "no_cleanup"}:
         if (truth := _TRUTH.get(cells[column].lower())) is None:
             raise IamError(f"{row.where}: {column} is {cells[column]!r}; it must be true or false.")
@@ -62,34 +74,36 @@ def _file_stem(name: str, suffix: str) -> str:
     return name.removesuffix(suffix)
 
 
-def plan(
-    shared: Options, table: Path | None, out: str | None, suffix: str, warn: Callable[[str], None]
-) -> list[tuple[Request, Path]]:
+def _requests(options: Options, betas_of: Callable[[Path], Array]) -> list[Request]:
+    body = betas_of(options.body) if options.body else None
+    seed = fresh_seed() if options.seed is None else options.seed
+    same = {name: getattr(options, name) for name in ("motion", "identity", "seconds", "steps", "guidance", "cleanup")}
+    return [Request(body=body, seed=seed + index, **same) for index in range(options.count)]
+
+
+def plan(shared: Options, table: Path | None, out: str | None, warn: Callable[[str], None]) -> list[Job]:
     """Everything is checked here, so that nothing is written unless all of it can be."""
-    to_file = out is not None and table is None and not is_folder(out)
-    if table and out and not is_folder(out) and Path(out).suffix.lower() in (".npz", ".bvh", ".glb", ".npy"):
+    folder = Path(out or "")
+    if table and out and not is_folder(out) and folder.suffix.lower() in READABLE:
         raise IamError(f"With --batch, -o names a folder, and {out} looks like a file.")
-    target = Path(out or "")
-    folder, suffix = (target.parent, target.suffix) if to_file else (target, suffix)
-    check_exportable(target if to_file else Path(f"clip{suffix}"))
+    to_file = out is not None and table is None and not is_folder(out)
     rows = _rows(table, shared, warn) if table else [("", shared)]
     if any(options.count < 1 for _, options in rows) or sum(options.count for _, options in rows) > MOST_CLIPS:
         raise IamError(f"--count must be at least 1, and a run makes at most {MOST_CLIPS:,} clips.")
     outputs = Outputs([table, *{options.body for _, options in rows}])
     betas_of = cache(lambda path: load_motion(path).betas)
-    jobs: list[tuple[Request, Path | None]] = []
+    jobs: list[tuple[Job, bool]] = []
     for where, options in rows:
         try:
-            body, seed = (
-                betas_of(options.body) if options.body else None,
-                fresh_seed() if options.seed is None else options.seed,
-            )
-            stem = target.stem if to_file else options.name and _file_stem(options.name, suffix)
-            for index in range(options.count):
-                same = {name: getattr(options, name) for name in ("seconds", "steps", "guidance", "cleanup")}
-                request = Request(options.motion, options.identity, body, seed=seed + index, **same)
-                number = f"-{index + 1}" * (options.count > 1)
-                jobs.append((request, outputs.named(folder / f"{stem}{number}{suffix}") if stem else None))
+            suffix, named = f".{options.format.lower()}", to_file or bool(options.name)
+            stem = _file_stem(options.name, suffix) if options.name else slug(options.motion)
+            check_exportable(path := folder if to_file else folder / f"{stem}{suffix}")
+            for number, request in enumerate(_requests(options, betas_of), 1):
+                own = path.with_stem(f"{path.stem}-{number}") if named and options.count > 1 else path
+                jobs.append(
+                    (Job(request, outputs.named(own) if named else own, (options.checkpoint, options.device)), named)
+                )
         except IamError as error:
             raise IamError(f"{where}{error}") from error
-    return [(request, path or outputs.fresh(folder / f"{slug(request.motion)}{suffix}")) for request, path in jobs]
+    # Names that we choose come last, so that they give way to the user's.
+    return [job if named else replace(job, path=outputs.fresh(job.path)) for job, named in jobs]

@@ -21,6 +21,7 @@ _HELPER = re.compile(r"twist|roll|dummy|link|__", re.I)
 _LEGLIKE = re.compile(r"leg|thigh|knee|shin|calf|foot|ankle|toe", re.I)
 _FINGER = re.compile(r"finger|thumb|index|middle", re.I)
 _LEFT = re.compile(r"(?i:left)|(?<![A-Za-z])[lL](?![a-z])")
+_SIDE = re.compile(r"(?i:left|right)|(?<![A-Za-z])[lLrR](?![a-z])")
 _MOST_FRAMES = 120
 _NOT_HUMAN = "its skeleton is not a humanoid with two legs and two arms. If it is one, name its joints with --map"
 
@@ -46,13 +47,21 @@ class _Tree:
     def distance(self, a: int, b: int) -> float:
         return float(np.median(length(self.poses[:, a] - self.poses[:, b])))
 
+    def named_limb(self, first: int) -> bool:
+        return any(_END.search(self.rig.names[joint]) for joint in self.chain(first))
+
+    def named_alike(self, a: int, b: int) -> bool:
+        """A prop in one hand makes that arm's chain the longer."""
+        plain = {_SIDE.sub("", self.rig.names[joint]) for joint in (a, b)}
+        return len(plain) == 1 and self.named_limb(a) and self.named_limb(b)
+
     def limb_pairs(self) -> list[tuple[int, int]]:
         """The first joints of sibling chains that are long and alike, longest first."""
         pairs = [
             (a, b)
             for children in self.rig.children
             for a, b in combinations([child for child in children if len(self.chain(child)) >= 3][:32], 2)
-            if abs(self.reach[a] - self.reach[b]) < 0.15 * self.reach[a]
+            if abs(self.reach[a] - self.reach[b]) < 0.15 * self.reach[a] or self.named_alike(a, b)
         ]
         # A spine with an arm on it can be as long as a leg; a limb has no pair of long limbs below it.
         forks = {
@@ -81,13 +90,12 @@ class _Tree:
         def score(triple: tuple[int, int, int]) -> float:
             i, j, k = triple
             shorter = min(self.distance(chain[i], chain[j]), self.distance(chain[j], chain[k]))
-            hint = 0.5 * bool(_HINGE.search(names[j]) and not _HELPER.search(names[j])) + 0.3 * bool(
-                _END.search(names[k])
-            )
+            hinge, end = _HINGE.search(names[j]) and not _HELPER.search(names[j]), _END.search(names[k])
+            hint = 0.5 * bool(hinge) + 0.3 * bool(end)
             return np.log(shorter) + hint - sum(costs[i + 1 : j]) - sum(costs[j + 1 : k])
 
         upper, middle, end = (chain[i] for i in max(combinations(range(len(chain)), 3), key=score))
-        while self.bones[end] <= tiny and _FINGER.search(self.rig.names[end]):
+        while self.bones[end] <= tiny and (_FINGER.search(self.rig.names[end]) or not self.rig.children[end]):
             end = self.rig.parents[end]
         return [upper, middle, end]
 
@@ -102,6 +110,8 @@ def _left_first(tree: _Tree, pair: list[list[int]], leftward: Array) -> list[lis
 def _find_limbs(tree: _Tree) -> Humanoid:
     rig, pairs = tree.rig, tree.limb_pairs()
     pairs = [pair for pair in pairs if tree.reach[pair[0]] > 0.4 * tree.reach[pairs[0][0]]]
+    if len(pairs) > 2:  # skirts, hair or wings
+        pairs = [pair for pair in pairs if tree.named_limb(pair[0])]
     if len(pairs) != 2:
         raise IamError(_NOT_HUMAN)
 
@@ -130,6 +140,8 @@ def _find_rest(tree: _Tree, limbs: Humanoid) -> Humanoid:
     rig = tree.rig
     pelvis = _fork(rig, limbs["left_hip"], limbs["right_hip"])
     fork = _fork(rig, limbs["left_shoulder"], limbs["right_shoulder"])
+    if "spine" in rig.names[pelvis].lower() and re.search("pelvis|hip", rig.names[rig.parents[pelvis]], re.I):
+        pelvis = rig.parents[pelvis]  # 3ds Max hangs the legs from the spine
     found = {"pelvis": pelvis}
     for side in _SIDES:
         ankle, shoulder = limbs[f"{side}_ankle"], limbs[f"{side}_shoulder"]
@@ -154,7 +166,7 @@ def _find_rest(tree: _Tree, limbs: Humanoid) -> Humanoid:
     if heads := [child for child in rig.children[fork] if child not in arms]:
         named = [j for j in heads if re.search("neck|head", rig.names[j], re.I)]
         chain = [fork] * on_neck + tree.chain(max(named or heads, key=lambda j: tree.reach[j]))
-        head = next((j for j in chain if "head" in rig.names[j].lower()), chain[min(1, len(chain) - 1)])
+        head = next((j for j in chain if "head" in rig.names[j].lower()), chain[-2 if len(chain) > 2 else -1])
         found |= {"neck": chain[0], "head": head}
     return found
 
@@ -170,6 +182,8 @@ def find_humanoid(rig: Rig, named: Mapping[str, str] | None = None) -> Humanoid:
         stated[ours] = rig.names.index(theirs)
     if tuple(rig.names) == BONE_NAMES and tuple(rig.parents) == PARENTS:
         return {name: joint for joint, name in enumerate(JOINT_NAMES)} | stated
+    if len(set(stated.values())) < len(stated):
+        raise IamError("--map gives one of its joints two names")
     tree = _Tree(rig)
     needed = {f"{side}_{part}" for side in _SIDES for part in _LEG + _ARM}
     limbs = stated if needed <= stated.keys() else _find_limbs(tree) | stated

@@ -21,6 +21,7 @@ class Rig:
     positions: Float[Array, "frames joints 3"]
     orientations: Float[Array, "frames joints 3 3"]
     fps: float
+    up: str | None = None  # "y", "-z" and so on; None leaves it to be found
     grounded: bool = True  # whether it was saved with its soles, and not its lowest joint, on the floor
 
     @cached_property
@@ -39,9 +40,9 @@ class Rig:
         return chain[::-1]
 
 
-def smpl_rig(rest: Array, positions: Array, orientations: Array, fps: float) -> Rig:
+def smpl_rig(rest: Array, positions: Array, orientations: Array, fps: float, up: str) -> Rig:
     """A rig with our own tree of 22 joints, whatever its proportions."""
-    return Rig(list(BONE_NAMES), list(PARENTS), rest, positions, orientations, fps)
+    return Rig(list(BONE_NAMES), list(PARENTS), rest, positions, orientations, fps, up)
 
 
 def whole_rate(fps: float, rounding: float) -> float:

@@ -19,6 +19,7 @@ from iam_cli.engine.motion.rotations import (
     Y,
     Z,
     about,
+    between,
     blend,
     cross,
     dot,
@@ -66,13 +67,20 @@ class _Source:
         mean = (self.turned(joint)[frames].mT @ guess[frames]).mean(0)
         return frame(mean[:, 0], mean[:, 1])
 
+    def onward(self, joint: int) -> Float[Array, "3"] | None:
+        """Where the source's hand or foot points, in its own frame; None if nothing lies beyond it."""
+        own = self.joint[joint]
+        beyond = [j for j in range(own + 1, len(self.rig.names)) if own in self.rig.ancestry(j)]
+        spans = self.rig.positions[0, beyond] - self.rig.positions[0, own]
+        return unit(self.turned(joint)[0].T @ spans.sum(0)) if np.abs(spans).sum() > 1e-6 else None
+
     def follow(self, joint: int, guess: Float[Array, "frames 3 3"]) -> Float[Array, "frames 3 3"]:
         if joint not in self.joint:
             return guess
         return self.turned(joint) @ (_squared_up(self.usual(joint, guess)) if self.standing is None else self.standing)
 
 
-def _trunk(source: _Source, world: Array) -> None:
+def _trunk(source: _Source, world: Array, offsets: Array) -> None:
     (left_hip, right_hip), (left, right) = ([source.at(j) for j in pair] for pair in (sk.HIPS, sk.SHOULDERS))
     up = left + right - left_hip - right_hip
     pelvis = world[:, sk.PELVIS] = source.follow(sk.PELVIS, frame(left_hip - right_hip, up))
@@ -80,6 +88,10 @@ def _trunk(source: _Source, world: Array) -> None:
     middle = world[:, sk.SPINE[1]] = source.follow(sk.SPINE[1], blend(pelvis, chest, 0.67))
     world[:, sk.SPINE[0]] = source.follow(sk.SPINE[0], blend(pelvis, middle, 0.5))
     world[:, sk.NECK] = source.follow(sk.NECK, chest)
+    if source.standing is None and len({source.joint[j] for j in (sk.NECK, sk.HEAD) if j in source.joint}) == 2:
+        # A neck leans forward, so a bone whose axes follow it is not square with the body.
+        bone = source.at(sk.HEAD) - source.at(sk.NECK)
+        world[:, sk.NECK] = frame(bone, world[:, sk.NECK, :, 0]) @ frame(offsets[sk.HEAD], X).T
     world[:, sk.HEAD] = source.follow(sk.HEAD, world[:, sk.NECK])
 
 
@@ -89,11 +101,23 @@ def _limb(source: _Source, world: Array, limbs: Limbs, side: int, offsets: Array
     first, second = unit(source.at(middle) - source.at(upper)), unit(source.at(end) - source.at(middle))
     bends, turned = cross(first, second), source.turned(upper)
     # A straight limb shows no axis, so it keeps the one that the source bone has when bent.
-    carried = rotate(turned, unit(rotate(turned.mT, bends).mean(0) + 0.3 * usual_hinge))
+    shown = bends * dot(bends, bends)[:, None]
+    carried = rotate(turned, unit(rotate(turned.mT, shown).mean(0) + 0.1 * usual_hinge))
     sense = np.tanh(8 * (dot(bends, carried) + 0.5 * dot(bends, bends)))[:, None]
-    hinge = bends * sense * dot(bends, bends)[:, None] + 0.03 * carried
+    hinge = shown * sense + 0.03 * carried
     for joint, bone, offset in ((upper, first, offsets[middle]), (middle, second, offsets[end])):
         world[:, joint] = frame(bone, hinge) @ frame(offset, limbs.hinge[side]).T
+
+
+def _level_foot(source: _Source, shin: Array, side: int, offsets: Array) -> Float[Array, "3 3"]:
+    """A foot is flat where it is low under an upright shin. If it never is, its toes go where the source's point."""
+    ankle, toe = sk.ANKLES[side], sk.TOES[side]
+    heights, bone = source.at(ankle)[:, 1], source.at(toe) - source.at(ankle) if toe in source.joint else None
+    ahead = shin[..., 2] if bone is None else bone
+    stands = (shin[:, 1, 1] > 0.9) & (heights <= np.quantile(heights, 0.4)) & (np.abs(unit(ahead)[:, 1] + 0.3) < 0.45)
+    if stands.any():
+        return source.usual(ankle, frame(cross(Y, ahead), Y), stands)
+    return source.usual(ankle, shin if bone is None else frame(bone, shin[..., 0]) @ frame(offsets[toe], X).T)
 
 
 def _leg(source: _Source, world: Array, side: int, offsets: Array) -> None:
@@ -112,10 +136,7 @@ def _leg(source: _Source, world: Array, side: int, offsets: Array) -> None:
         across = unit(cross(standing[:, 2], source.rest_bone(knee, ankle)))
         level = frame(across, standing[:, 1]) if dot(across, standing[:, 0]) < 0.97 else standing
     else:
-        # A foot is flat where its ankle is lowest.
-        heights = source.at(ankle)[:, 1]
-        ahead = source.at(toe) - source.at(ankle) if toe in source.joint else world[:, knee, :, 2]
-        level = source.usual(ankle, frame(cross(Y, ahead), Y), heights <= np.quantile(heights, 0.3))
+        level = _level_foot(source, world[:, knee], side, offsets)
     world[:, ankle] = world[:, toe] = source.turned(ankle) @ level
     if toe in source.joint and source.rig.children[source.joint[toe]]:
         world[:, toe] = source.turned(toe) @ (source.usual(toe, world[:, ankle]) if standing is None else level)
@@ -135,6 +156,9 @@ def _arm(source: _Source, world: Array, side: int, offsets: Array) -> None:
         flat = frame(forearm, cross(forearm, source.standing[:, 2])) @ frame(outward, hinge).T
     else:
         flat = source.usual(wrist, world[:, elbow])
+        if (onward := source.onward(wrist)) is not None:
+            flat = between(flat @ outward, onward) @ flat
+        flat = _squared_up(flat)
     world[:, wrist] = source.turned(wrist) @ flat
     # The forearm takes most of the hand's roll, as the real one does; a wrist that took it all would pinch.
     roll, along = to_quaternion(world[:, elbow].mT @ world[:, wrist]), unit(offsets[wrist])
@@ -153,7 +177,7 @@ def transfer(rig: Rig, humanoid: Humanoid, offsets: Float[Array, "22 3"]) -> Flo
     """Parent-relative rotations for our skeleton. The rig's motion must be Y up; its rest pose need not be."""
     source = _Source(rig, humanoid)
     world = np.tile(IDENTITY, (len(rig.positions), sk.JOINTS, 1, 1))
-    _trunk(source, world)
+    _trunk(source, world, offsets)
     for side in range(2):
         _leg(source, world, side, offsets)
         _arm(source, world, side, offsets)

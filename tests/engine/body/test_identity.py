@@ -38,6 +38,12 @@ def test_masses_as_people_type_them(mass):
         ("chest 100 cm waist 80 cm, 175 cm", {"chest_cm": 100, "waist_cm": 80, "height_cm": 175}),
         ("100 cm chest 32 inch waist", {"chest_cm": 100, "waist_cm": 81.3}),
         ("170 cm, waist 70 cm", {"height_cm": 170, "waist_cm": 70}),
+        ("one-eighty pounds, five six", {"mass_kg": 81.6, "height_cm": 167.6}),
+        ("130 cm around the waist", {"waist_cm": 130}),
+        ("woman 36-24-36", {"chest_cm": 91.4, "waist_cm": 61, "hips_cm": 91.4}),
+        ("25M, a six-footer, weight (kg): 80", {"height_cm": 182.9, "mass_kg": 80}),
+        ("mother of two kids with a baby, in 3 inch heels, carrying a 40 kg pack", {}),
+        ("1920s man of 57 in uniform with 10 years of experience, 1.5x as wide", {}),
         ("a frail 85-year-old in her 80s with a six-pack", {}),
     ],
 )
@@ -55,6 +61,7 @@ def test_words_without_measurements_are_kept_whole():
         ("man, 900 cm", "height of 900"), ("-170 cm", "height of -170"), ("5 kg", "mass of 5"), ("12 feet tall", "height of 366"),
         ("170 cm and 190 cm", "both"), ("man, 182", "no unit"), ("weighs 80", "no unit"), ("5.9 ft", "decimal feet"),
         ("a 7 year old", "adults"), ("little girl", "adults"), ("toddler", "adults"), ("aged 400", "Nobody"),
+        ("girl, 8", "adults"), ("a boy", "adults"), ("70-80 kg", "range"), ("190 cm wingspan", "cannot set"), ("man 5.9", "no unit"), ("180cm 80", "no unit"),
     ],
 )  # fmt: skip
 def test_what_cannot_be_met_is_refused(text, cause):

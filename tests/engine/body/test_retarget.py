@@ -8,7 +8,7 @@ import pytest
 
 from iam_cli.engine.body.measurements import measure
 from iam_cli.engine.body.model import joints_of, pose, skeleton_of
-from iam_cli.engine.body.retarget import retarget
+from iam_cli.engine.body.retarget import on_floor, retarget
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.bvh_reader import read_bvh
 from iam_cli.engine.formats.motion_files import load_motion
@@ -90,6 +90,16 @@ def test_a_nameless_rig_comes_in_as_the_same_motion(kick, rest, dress):
     assert length(ours - theirs).mean() < 0.04
     assert np.degrees(length(to_axis_angle(our_turns.mT @ their_turns))).mean(0).max() < 25
     assert measure(back.betas)["height_cm"] == pytest.approx(measure(kick.betas)["height_cm"], abs=4)
+
+
+@pytest.mark.parametrize("facing", [0.0, 1.0, 1.57, 3.14])
+@pytest.mark.parametrize("pitch", [-1.57, 1.57])
+def test_a_body_that_lies_throughout_stays_lying(kick, facing, pitch):
+    rotations = np.tile(IDENTITY, (5, sk.JOINTS, 1, 1))
+    rotations[:, sk.PELVIS] = about(Y, facing) @ about(X, pitch)
+    lying = on_floor(replace(kick, root=np.zeros((5, 3), "f"), rotations=rotations))
+    assert retarget(dressed(lying)).root[:, 1].max() < 0.3
+    assert retarget(replace(dressed(lying), up="z")).root[:, 1].max() > 0.6
 
 
 def test_a_map_overrides_what_is_found(kick):

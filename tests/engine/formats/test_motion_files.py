@@ -85,6 +85,11 @@ def test_joint_arrays_get_their_rotations_by_ik(kick, tmp_path):
     assert limbs_agree(joints_of(back), joints_of(kick), 0.5)
 
 
+def test_joint_arrays_are_put_upright_and_on_the_floor(kick, tmp_path):
+    np.save(tmp_path / "a.npy", (joints_of(kick) - [0, 0.9, 0]) @ about(X, np.pi / 2).T)
+    assert length(joints_of(load_motion(tmp_path / "a.npy")) - joints_of(kick)).mean() < 0.01
+
+
 def test_263_features_come_back_at_20_fps(walk, tmp_path):
     back = through(tmp_path / "a.npy", walk, "263")
     assert back.fps == 20
@@ -162,7 +167,7 @@ def test_a_wrong_clip_is_refused_with_the_cause(walk_file, change, cause):
 
 @pytest.mark.parametrize(
     ("array", "cause"),
-    [(np.zeros((9, 100)), "shape"), (np.zeros((9, 22, 3)), "Cannot use"), (np.full((9, 272), np.nan), "NaN"), (np.full((9, 263), 3.0), "normalised"), (np.zeros((0, 272)), "shape")],
+    [(np.zeros((9, 100)), "shape"), (np.zeros((9, 22, 3)), "Cannot use"), (np.full((9, 272), np.nan), "NaN"), (np.full((9, 263), 3.0), "normalised"), (np.zeros((0, 272)), "shape"), (np.random.default_rng(0).normal(size=(9, 22, 3)), "changing length")],
 )  # fmt: skip
 def test_a_wrong_array_is_refused_with_the_cause(tmp_path, array, cause):
     np.save(tmp_path / "a.npy", array)
