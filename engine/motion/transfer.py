@@ -129,7 +129,7 @@ def _leg(source: _Source, world: Array, side: int, offsets: Array) -> None:
         LEGS,
         side,
         offsets,
-        source.usual(hip, world[:, sk.PELVIS])[:, 0] if standing is None else standing[:, 0],
+        _squared_up(source.usual(hip, world[:, sk.PELVIS]))[:, 0] if standing is None else standing[:, 0],
     )
     if standing is not None:
         # Legs that rest well splayed take their feet with them.
