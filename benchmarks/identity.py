@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from prompts import HELD_OUT
 
 from iam_cli.engine.body.measurements import measure
 from iam_cli.engine.body.model import body_model, with_mean
@@ -32,22 +33,6 @@ DEVELOPMENT = {
     "a rail-thin actress": "female thin", "elderly gentleman with a cane": "male old", "fit sportswoman": "female muscular",
     "a plus sized mom": "female heavy", "shrimpy guy": "male short", "broad shouldered swimmer, male": "male broad",
     "a blubbery man": "male heavy", "six-footer lady": "female tall",
-}  # fmt: skip
-HELD_OUT = {
-    "a rather petite Italian woman": "female short thin", "some lanky young fellow from next door": "male tall thin",
-    "a very large, overfed man": "male heavy", "tall and slender princess": "female tall thin", "squat, chubby chef, male": "male short heavy",
-    "a giantess": "female tall", "an underfed young man": "male thin", "obese middle aged aunt": "female heavy",
-    "muscle-packed male wrestler": "male muscular", "a short old nun": "female short old", "stringy, skinny cowboy": "male thin",
-    "heavyweight lady": "female heavy", "he is very tall and very thin": "male tall thin", "she's short and plump": "female short heavy",
-    "itty-bitty woman": "female short", "a seriously tall businessman": "male tall", "pot bellied old sailor man": "male heavy old",
-    "slim saleswoman": "female thin", "a man built like a tank": "male muscular", "well-padded grandmother": "female heavy old",
-    "a diminutive monk": "male short", "athletic-looking female tennis pro": "female muscular", "sky-high basketball star, male": "male tall",
-    "a wisp of a woman": "female thin", "dad with a big gut": "male heavy", "an ancient wizard": "old",
-    "female marathoner, very lean": "female thin", "a ponderous, fleshy man": "male heavy", "wide-shouldered brawny blacksmith": "male broad muscular",
-    "small skinny bride": "female short thin", "a tall queen": "female tall", "a man of below average height": "male short",
-    "super heavy woman": "female heavy", "a gaunt, towering butler": "male tall thin", "chunky nephew in his twenties": "male heavy",
-    "bony old crone": "female thin old", "a strongly built male soldier": "male muscular", "long-limbed tall lass": "female tall",
-    "a thickly built short bloke": "male short heavy", "fragile little great-grandmother": "female short old",
 }  # fmt: skip
 STATED = {
     "man, 182 cm, 75 kg": (182, 75), "woman 5'4\" 160 lbs": (162.56, 72.57), "6 ft 5 in, 18 stone": (195.58, 114.31),
@@ -78,7 +63,11 @@ def main() -> None:
     parser.add_argument("--checkpoint", type=Path)
     parser.add_argument("--dataset", type=Path)
     args = parser.parse_args()
-    phrases, generator, shares = DEVELOPMENT if args.development else HELD_OUT, Generator(args.checkpoint), []
+    phrases, generator, shares = (
+        DEVELOPMENT if args.development else HELD_OUT["identity"],
+        Generator(args.checkpoint),
+        [],
+    )
     if args.dataset:
         seen = {text for row in load_dataset(args.dataset).identities for text in row}
         print("Phrases that are also training sentences:", sorted(seen & set(map(str.lower, phrases))))

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 import numpy as np
-from prompts import BODIES, CHECKS
+from prompts import BODIES, CHECKS, HELD_OUT
 
 from iam_cli.engine.body.model import pose, skeleton_of
 from iam_cli.engine.data.dataset import load_dataset
@@ -57,16 +57,15 @@ def report(title: str, groups: dict[str, list[Clip]]) -> None:
 def real_clips(folder: Path) -> dict[str, list[Clip]]:
     dataset = load_dataset(folder)
     captions = {text.strip(".") for span in dataset.spans for text in span.captions + span.extra_captions}
-    prompts = {text for check in CHECKS.values() for text in (check.development, check.held_out)}
-    print("Prompts that are also captions:", sorted(prompts & (captions | set(map(mirror_text, captions)))))
+    prompts = {text.lower().strip(".") for pair in HELD_OUT["motion"].values() for text in pair}
+    print("Held-out prompts that are also captions:", sorted(prompts & (captions | set(map(mirror_text, captions)))))
     groups: dict[str, list[Clip]] = {name: [] for name in CHECKS}
     for span in (span for span in dataset.spans if not span.derived and span.split != "test"):
         text = f"{span.action}: {'|'.join(span.captions)}"
         for name, check in CHECKS.items():
             direct = re.search(check.real, text)
             if len(groups[name]) < 12 and (direct or re.search(check.real, mirror_text(text))):
-                take = dataset.takes[span.take]
-                clip = resample(take.unpack()[round(span.start * take.fps) : round(span.end * take.fps) + 1], FPS)
+                clip = resample(span.cut(dataset.takes[span.take].unpack()), FPS)
                 groups[name].append(clip if direct else mirror(clip))
     return groups
 
@@ -90,9 +89,12 @@ def main() -> None:
     generator, groups = Generator(args.checkpoint), {}
     options = {name: getattr(args, name) for name in ("steps", "guidance", "seconds", "cleanup")}
     for number, (name, check) in enumerate(CHECKS.items()):
-        prompt = check.development if args.development else check.held_out
+        prompts = [check.development] if args.development else HELD_OUT["motion"][name]
         requests = [
-            Request(prompt, BODIES[i % len(BODIES)], seed=1000 * number + i, **options) for i in range(args.samples)
+            Request(
+                prompts[i // len(BODIES) % len(prompts)], BODIES[i % len(BODIES)], seed=1000 * number + i, **options
+            )
+            for i in range(args.samples)
         ]
         groups[name] = list(generator.generate(requests))
     report("Generated", groups)

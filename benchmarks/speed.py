@@ -6,12 +6,13 @@ The baseline is the lower of two times: the `paper` preset, and 100 passes of a 
 Its weights are untrained, which does not change its time.
 """
 
+import json
 import sys
 import tempfile
 from pathlib import Path
 
 import torch
-from prompts import BODIES, CHECKS
+from prompts import BODIES, HELD_OUT
 from timing import command, iam, median_seconds
 
 from iam_cli.engine.diffusion.checkpoint import save_denoiser
@@ -22,7 +23,7 @@ from iam_cli.engine.generation.request import Request
 
 SECONDS, FRAMES = 6, 180
 BASELINE_BATCH = 16  # as many as a CPU takes at once; the baseline's time for 100 is scaled from it
-PROMPTS = [text for check in CHECKS.values() for text in (check.held_out, check.development)]
+PROMPTS = [text for pair in HELD_OUT["motion"].values() for text in pair]
 
 
 def requests(count: int) -> list[Request]:
@@ -58,7 +59,7 @@ def main(folder: Path) -> None:
         )
         times = f"{1000 * own:.0f} ms; paper preset {1000 * preset:.0f} ms, stock decoder {1000 * plain:.0f} ms"
         print(f"A warm 6 s clip {label}: {times}; {min(preset, plain) / own:.1f}x", flush=True)
-    (folder / "rows.csv").write_text("motion\n" + "\n".join(request.motion for request in requests(100)))
+    (folder / "rows.jsonl").write_text("\n".join(json.dumps({"motion": r.motion}) for r in requests(100)))
     command("import torch", [sys.executable, "-c", "import torch"], 7)
     iam("--help", "--help")
     jog = [
@@ -74,7 +75,17 @@ def main(folder: Path) -> None:
     ]
     iam("generate, 6 s", *jog, "--seconds", SECONDS, repeats=7)
     iam("generate, 600 s", *jog, "--seconds", 600, repeats=1)
-    iam("generate, 100 rows", "generate", "--batch", folder / "rows.csv", "--seconds", SECONDS, "-o", folder, repeats=1)
+    iam(
+        "generate, 100 rows",
+        "generate",
+        "--batch",
+        folder / "rows.jsonl",
+        "--seconds",
+        SECONDS,
+        "-o",
+        folder,
+        repeats=1,
+    )
 
 
 if __name__ == "__main__":
