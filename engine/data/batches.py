@@ -60,7 +60,7 @@ class Batches:
         self.people = population(len(dataset.identities))
         sizes = Counter(span.action for span in spans)
         # Rare classes are drawn more often than their share, and so are the clean examples made for simple requests.
-        weights = np.array([sizes[span.action] ** -0.6 * (1 if span.captions else 1.8) for span in spans])
+        weights = np.array([sizes[span.action] ** -0.6 * span.weight * (1 if span.captions else 1.8) for span in spans])
         self._odds = np.cumsum(weights / weights.sum())
         self._unpack = cache(Take.unpack)
         self._round = -1

@@ -63,6 +63,7 @@ class Span:
     performer: str = ""
     steady: bool = False  # any part of it fits the captions
     derived: bool = False  # cut or looped from another span
+    weight: float = 1.0  # how often it is drawn, relative to its due
 
     @property
     def seconds(self) -> float:

@@ -12,9 +12,21 @@ from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.curves import envelope, peaks, ramp, rates, settle, smooth, steps
 from iam_cli.engine.motion.limbs import LEGS, limit_hinges, reach
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, about, between, blend, dot, length, rotate, unit
-from iam_cli.engine.motion.skeleton import ANKLES, HIPS, JOINTS, KNEES, TOES, Skeleton, clearances, forward
+from iam_cli.engine.motion.skeleton import (
+    ANKLES,
+    ELBOWS,
+    HIPS,
+    JOINTS,
+    KNEES,
+    TOES,
+    WRISTS,
+    Skeleton,
+    clearances,
+    forward,
+)
 
 SWING_HEIGHT = 0.056  # of the ball of a foot in mid-swing, in metres
+_WRIST_HEIGHT = 0.04  # above the floor, with the hand flat on it
 _ABOVE_FEET = [joint for joint in range(JOINTS) if joint not in KNEES + ANKLES + TOES]
 
 
@@ -28,6 +40,7 @@ def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     heights = clearances(positions, orientations, skeleton)
     planted = _contacts(positions[:, ANKLES], orientations[:, ANKLES], heights[:, ANKLES], clip, skeleton)
 
+    heights[:, WRISTS] = positions[:, WRISTS, 1] - _WRIST_HEIGHT  # a hand on the floor bends back
     shift = _floor_shift(heights, planted, fps)[:, None] * Y
     orientations[:, ANKLES] = _flatten(orientations[:, ANKLES], planted, fps)
     sole = _sole_heights(orientations[:, ANKLES], skeleton)
@@ -51,6 +64,7 @@ def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     positions -= envelope(out_of_reach().max(1), 0.04 * fps)[:, None, None] * Y
     rotations = reach(rotations, positions, orientations, LEGS, targets)
     rotations[:, TOES] = _bend_toes(targets, orientations[:, ANKLES], skeleton)
+    rotations[:, WRISTS] = orientations[:, ELBOWS].mT @ _bend_hands(positions, orientations, skeleton)
     return replace(clip, root=positions[:, 0].copy(), rotations=rotations)
 
 
@@ -92,6 +106,9 @@ def _floor_shift(heights: Float[Array, "frames 22"], planted: Array, fps: float)
     shift = settle(wanted, weight, np.zeros_like(weight), np.full_like(weight, (0.08 * fps) ** 2)).astype(np.float32)
     # Flesh gives a little, and shins are left out while the feet are down: their outline ends at the ankles.
     lowest = np.minimum(heights[:, _ABOVE_FEET].min(1), heights[:, KNEES].min(1) + 0.02) + 0.01
+    # No jump lasts a second, so a gap that stays open that long is hovering.
+    gap = np.minimum(lowest, heights[:, ANKLES].min(1)) + shift
+    shift -= smooth(np.maximum(-peaks(-gap, 0.5 * fps), 0), 0.2 * fps)
     return shift + envelope(np.maximum(-lowest - shift, 0), 0.06 * fps)
 
 
@@ -134,3 +151,14 @@ def _bend_toes(ankles: Array, feet: Array, skeleton: Skeleton) -> Float[Array, "
     room = np.maximum(balls[..., 1] - skeleton.rest[TOES, 1], 0) / skeleton.hull[TOES, :, 2].max(1)
     pitch = np.arcsin(np.clip(-feet[..., 1, 2], -1, 1))
     return about(X, -np.clip(pitch - np.arcsin(np.minimum(room, 1)), 0, 1.1))
+
+
+def _bend_hands(positions: Array, orientations: Array, skeleton: Skeleton) -> Float[Array, "frames 2 3 3"]:
+    """World orientations of the hands, tipped up just enough to keep the fingers out of the floor."""
+    tips, hands = np.array([skeleton.tips[wrist] for wrist in WRISTS]), orientations[:, WRISTS]
+    along = rotate(hands, unit(tips))
+    rise = np.maximum(along[..., 1], np.clip((_WRIST_HEIGHT - positions[:, WRISTS, 1]) / length(tips), -1, 0))
+    # A hand that points straight down folds toward its own back.
+    outward = unit((along + 0.5 * ramp(along[..., 1:2], -0.5, -1.0) * hands[..., 1]) * FLOOR_PLANE)
+    lifted = outward * np.sqrt(np.maximum(1 - rise**2, 0))[..., None] + rise[..., None] * Y
+    return between(along, along + ramp(rise - along[..., 1], 0, 0.15)[..., None] * (lifted - along)) @ hands

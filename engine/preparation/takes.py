@@ -119,7 +119,10 @@ def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> 
         if span.split != "train" or _is_broken(part):
             continue
         if wording in load("wording")["popular"]:
-            labels.append(Label(replace(span, captions=[], action=f"{wording} (plain)", derived=True), wording))
+            # Going upside down is so far from all other motion that it takes many more draws to learn.
+            weight = 8.0 if signals.lean.max() > 130 else 1.0
+            plain = replace(span, captions=[], action=f"{wording} (plain)", derived=True, weight=weight)
+            labels.append(Label(plain, wording))
         for event in find_events(signals, span.captions, span.action):
             start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
             cut = replace(

@@ -21,7 +21,7 @@ def soles(clip):
 
 
 def test_sliding_feet_are_pinned_without_adding_jitter(walk):
-    sliding = replace(walk, root=walk.root * np.float32([1.55, 1, 1.55]))
+    sliding = replace(walk, root=walk.root + np.float32(np.arange(len(walk))[:, None] * [0, 0, 0.6 / 30]))
     assert skate_ratio(joints_of(sliding), 30) > 0.3
     joints = joints_of(cleaned(sliding))
     assert skate_ratio(joints, 30) <= 0.02
@@ -38,6 +38,13 @@ def test_a_sunk_or_hovering_walk_is_put_on_the_floor(walk, height):
 def test_a_jump_keeps_its_flight(make):
     jump = make("jump up high", cleanup=False)
     assert soles(cleaned(jump)).max() > 0.8 * soles(jump).max() > 0.08
+
+
+def test_a_crawl_rests_on_its_knees_with_its_fingers_out_of_the_floor(make):
+    crawl = make("crawling on hands and knees", cleanup=False)
+    clip = cleaned(replace(crawl, root=crawl.root + 0.15 * Y))
+    heights = sk.clearances(*pose(clip), skeleton_of(clip.betas))
+    assert np.median(heights.min(1)) < 0.02 and heights[:, sk.WRISTS].min() > -0.04
 
 
 def test_no_hinge_bends_backward(tumble):
