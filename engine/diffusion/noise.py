@@ -7,10 +7,12 @@ from torch import Tensor
 from iam_cli.engine.motion.features import SHAPE, STATE_DIM
 
 
-def draw_noise(batch: int, frames: int, generator: torch.Generator) -> Float[Tensor, "batch frames 282"]:
+def draw_noise(
+    batch: int, frames: int, generator: torch.Generator, variety: float = 1
+) -> Float[Tensor, "batch frames 282"]:
     """The shape gets one draw a clip: with one a frame, averaging the frames would give the body away."""
     noise = torch.randn(batch, frames, STATE_DIM, generator=generator, device=generator.device)
-    noise[:, 1:, SHAPE] = noise[:, :1, SHAPE]
+    noise[..., SHAPE] = variety * noise[:, :1, SHAPE]
     return noise
 
 

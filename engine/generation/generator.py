@@ -31,6 +31,7 @@ from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, WINDOW_FRAMES, decode
 
+_SHAPE_VARIETY = 0.5  # at full variety, too many bodies stray from their description
 _CHUNK = 128  # requests encoded and held in memory at a time
 _BATCH_FRAMES = {"cpu": 3000}  # a CPU is quickest while a batch fits its cache
 _ACCELERATOR_FRAMES = 40_000
@@ -87,7 +88,9 @@ class Generator:
         size = patch * math.ceil(max((frames - _OVERLAP) / windows + _OVERLAP, _FEWEST_FRAMES) / patch)
 
         def noise() -> Tensor:
-            return torch.cat([draw_noise(1, size, generator) for generator in generators]).to(self.device)
+            return torch.cat([draw_noise(1, size, generator, _SHAPE_VARIETY) for generator in generators]).to(
+                self.device
+            )
 
         def fixed(betas: Tensor, rows: list[bool]) -> Known:
             pairs = zip(requests, betas.cpu().numpy(), strict=True)
