@@ -11,7 +11,22 @@ from jaxtyping import Float
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.curves import envelope, peaks, ramp, rates, settle, smooth, steps
 from iam_cli.engine.motion.limbs import LEGS, limit_hinges, reach
-from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, about, between, blend, dot, length, rotate, unit
+from iam_cli.engine.motion.rotations import (
+    FLOOR_PLANE,
+    Array,
+    X,
+    Y,
+    about,
+    between,
+    blend,
+    continuous,
+    dot,
+    from_quaternion,
+    length,
+    rotate,
+    to_quaternion,
+    unit,
+)
 from iam_cli.engine.motion.skeleton import (
     ANKLES,
     ELBOWS,
@@ -27,12 +42,13 @@ from iam_cli.engine.motion.skeleton import (
 
 SWING_HEIGHT = 0.056  # of the ball of a foot in mid-swing, in metres
 _WRIST_HEIGHT = 0.04  # above the floor, with the hand flat on it
+_QUICKEST_TURN = np.array([15] + [27] * (JOINTS - 1), np.float32)  # radians a second: the pelvis, then the rest
 _ABOVE_FEET = [joint for joint in range(JOINTS) if joint not in KNEES + ANKLES + TOES]
 
 
 def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     """The same motion with soles that neither slide, sink nor hover, and hinges within their limits."""
-    rotations = limit_hinges(clip.rotations, skeleton.offsets)
+    rotations = limit_hinges(_ease_snaps(clip.rotations, clip.fps), skeleton.offsets)
     if len(clip) < 3:
         return replace(clip, rotations=rotations)
     fps = clip.fps
@@ -66,6 +82,17 @@ def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     rotations[:, TOES] = _bend_toes(targets, orientations[:, ANKLES], skeleton)
     rotations[:, WRISTS] = orientations[:, ELBOWS].mT @ _bend_hands(positions, orientations, skeleton)
     return replace(clip, root=positions[:, 0].copy(), rotations=rotations)
+
+
+def _ease_snaps(rotations: Float[Array, "frames 22 3 3"], fps: float) -> Float[Array, "frames 22 3 3"]:
+    """Spread over more frames any turn that is quicker than the joint can make."""
+    cosine = ((rotations[1:] * rotations[:-1]).sum((2, 3)) - 1) / 2
+    share = ramp(np.arccos(np.clip(cosine, -1, 1)) * fps / _QUICKEST_TURN, 1.0, 1.6)
+    if not share.any():
+        return rotations
+    share = envelope(np.concatenate([share[:1], share]), 0.08 * fps)[..., None]
+    quaternions = continuous(to_quaternion(rotations))
+    return from_quaternion(quaternions + share * (smooth(quaternions, 0.09 * fps) - quaternions))
 
 
 def _sole_heights(feet: Float[Array, "frames 2 3 3"], skeleton: Skeleton) -> Float[Array, "frames 2"]:

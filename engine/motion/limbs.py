@@ -63,7 +63,7 @@ def reach(
     axis = rotate(orientations[:, limbs.upper], limbs.hinge)
     # The limb's span squared is level + swing * cos(angle), where the angle turns about the hinge.
     cosine, sine = _across_hinge(upper, lower, axis)
-    level, swing = dot(end - start, end - start) - 2 * cosine, 2 * np.hypot(cosine, sine)
+    level, swing = dot(end - start, end - start) - 2 * cosine, 2 * np.hypot(cosine, sine) + 1e-12
     full, now, wanted = np.sqrt(level + swing), length(end - start), length(targets - start)
     # Near full stretch a millimetre is several degrees of knee, so the last of the reach is eased: no pop.
     knee = np.maximum(now, 0.985 * full)

@@ -47,6 +47,14 @@ def test_a_crawl_rests_on_its_knees_with_its_fingers_out_of_the_floor(make):
     assert np.median(heights.min(1)) < 0.02 and heights[:, sk.WRISTS].min() > -0.04
 
 
+def test_a_snap_is_spread_over_several_frames(walk):
+    rotations = walk.rotations.copy()
+    rotations[60:, sk.SHOULDERS[0]] = walk.rotations[60:, sk.SHOULDERS[1]]
+    snapping = replace(walk, rotations=rotations)
+    before, after = (np.abs(np.diff(joints_of(clip), 2, axis=0)).max() for clip in (snapping, cleaned(snapping)))
+    assert after < 0.3 * before
+
+
 def test_no_hinge_bends_backward(tumble):
     offsets = skeleton_of(tumble.betas).offsets
     assert bend(tumble.rotations, offsets, ARMS).min() < -0.5
