@@ -1,8 +1,10 @@
 """Videos, contact sheets and portraits."""
 
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -80,10 +82,18 @@ def _grid(pictures: list[Picture], columns: int) -> Picture:
 
 def _film(clips: Sequence[Clip], look: Look, progress: Progress) -> Iterator[Picture]:
     shot, frames = _Shot(clips, look, look.pixels((512, 512)), glide=True), max(map(len, clips))
-    for frame in range(frames):
+
+    def draw(frame: int) -> Picture:
         pictures = [shot.draw(index, frame) for index in range(len(clips))]
-        yield pictures[0] if len(clips) == 1 else _grid(pictures, math.ceil(len(clips) / math.ceil(len(clips) / 6)))
-        progress("Rendering", frame + 1, frames)
+        return pictures[0] if len(clips) == 1 else _grid(pictures, math.ceil(len(clips) / math.ceil(len(clips) / 6)))
+
+    # The rasteriser frees the interpreter, so threads use every core. A few frames at a time keeps memory flat.
+    workers = min(os.cpu_count() or 1, 8)
+    with ThreadPoolExecutor(workers) as pool:
+        for start in range(0, frames, 4 * workers):
+            end = min(start + 4 * workers, frames)
+            yield from pool.map(draw, range(start, end))
+            progress("Rendering", end, frames)
 
 
 def contact_sheet(clips: Sequence[Clip], look: Look) -> Image.Image:
