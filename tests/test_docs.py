@@ -11,15 +11,9 @@ def blocks(page, language):
 
 def test_the_documented_commands_run(iam):
     Path("rows.csv").write_text(blocks("docs/commands.md", "csv")[0])
-    lines = [
-        line
-        for page in ("README.md", "docs/commands.md")
-        for block in blocks(page, "sh")
-        for line in block.splitlines()
-    ]
-    commands = [
-        shlex.split(part, comments=True) for line in lines if line.startswith("iam ") for part in line.split("&&")
-    ]
+    script = "".join(blocks("README.md", "sh") + blocks("docs/commands.md", "sh"))
+    parts = [shlex.split(part, comments=True) for part in re.split(r"&&|\n", script)]
+    commands = [part for part in parts if part[:1] == ["iam"]]
     assert len(commands) > 10
     for _, *arguments in commands:
         assert iam(*arguments).paths[0].exists()
