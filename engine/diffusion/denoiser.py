@@ -29,6 +29,11 @@ class Known:
     betas: Float[Tensor, "batch 10"] | None = None
     betas_mask: Bool[Tensor, "batch"] | None = None
 
+    def betas_or(self, estimate: Float[Tensor, "batch 10"]) -> Float[Tensor, "batch 10"]:
+        if self.betas is None or self.betas_mask is None:
+            return estimate
+        return torch.where(self.betas_mask[:, None], self.betas, estimate)
+
     def twice(self) -> "Known":
         return Known(*(None if part is None else torch.cat([part, part]) for part in vars(self).values()))
 
@@ -76,11 +81,7 @@ def _likely_betas(noisy: Tensor, level: Tensor, expected: Tensor, known: Known) 
     """The best guess if shapes scattered normally about what the identity suggests. The network corrects it."""
     signal = 1 - level
     betas = expected + signal * _SHAPE_VARIANCE / (signal**2 * _SHAPE_VARIANCE + level**2) * (noisy - signal * expected)
-    return (
-        betas
-        if known.betas is None or known.betas_mask is None
-        else torch.where(known.betas_mask[:, None], known.betas, betas)
-    )
+    return known.betas_or(betas)
 
 
 class _Block(nn.Module):

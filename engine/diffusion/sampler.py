@@ -50,9 +50,7 @@ def sample_state(
         betas = clean[..., SHAPE].mean(1)
         if constrain:
             known, constrain = constrain(betas), None
-        if known.betas is not None and known.betas_mask is not None:
-            betas = torch.where(known.betas_mask[:, None], known.betas, betas)
-        clean[..., SHAPE] = betas[:, None]
+        clean[..., SHAPE] = known.betas_or(betas)[:, None]
         return clean
 
     return euler(predict, noise, sampling_levels(steps))

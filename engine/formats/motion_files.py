@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from iam_cli.engine.body.retarget import retarget
-from iam_cli.engine.errors import IamError
+from iam_cli.engine.errors import IamError, check_range
 from iam_cli.engine.files import read_text, reading
 from iam_cli.engine.formats import arrays, npz, smpl
 from iam_cli.engine.formats.bvh_reader import read_bvh
@@ -32,11 +32,6 @@ _WRITERS: dict[tuple[str, str | None], tuple[Callable[[Path, Clip], None], tuple
     (".npy", "263"): (arrays.write_263, (HUMANML_FPS, HUMANML_FPS)),
     (".npy", "joints"): (arrays.write_joints, (FPS, FPS)),
 }
-
-
-def check_rate(option: str, fps: float | None) -> None:
-    if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
-        raise IamError(f"{option} is {fps:g}; it must be from {FPS_RANGE[0]} to {FPS_RANGE[1]}.")
 
 
 def read_joint_map(text: str) -> dict[str, str]:
@@ -81,7 +76,7 @@ def load_motion(
     path: Path, joints: Mapping[str, str] | None = None, fps: float | None = None, up: str | None = None
 ) -> Clip:
     """`joints`, `fps` and `up` override a foreign file's joint names, frame rate and up axis."""
-    check_rate("--source-fps", fps)
+    check_range("source-fps", fps, FPS_RANGE)
     with reading(path, "a motion file"), path.open("rb"):
         if path.suffix.lower() not in READABLE:
             raise IamError(f"{path} is not a motion file that iam reads: those are {', '.join(READABLE)}.")
@@ -112,7 +107,7 @@ def check_exportable(path: Path, layout: str | None = None) -> None:
 def save_motion(path: Path, clip: Clip, layout: str | None = None, fps: float | None = None) -> Clip:
     """Returns the clip as written, which may be at another rate."""
     check_exportable(path, layout)
-    check_rate("--fps", fps)
+    check_range("fps", fps, FPS_RANGE)
     write, (lowest, highest) = _WRITERS[path.suffix.lower(), layout]
     fps = fps or min(max(clip.fps, lowest), highest)
     if clip.seconds * fps > MOST_FRAMES:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from jaxtyping import Float
 
 from iam_cli.engine.body.identity import Identity, parse_identity
-from iam_cli.engine.errors import IamError
+from iam_cli.engine.errors import IamError, check_range
 from iam_cli.engine.motion.rotations import Array
 
 LIMITS = {"seconds": (0.1, 600), "seed": (0, 2**63 - 1), "steps": (2, 1000), "guidance": (0, 20)}
@@ -41,7 +41,6 @@ class Request:
             )
         if re.search("[\ud800-\udfff]", self.motion + self.identity):
             raise IamError("The prompt is not UTF-8 text. Check the encoding of the terminal or script.")
-        for name, (low, high) in LIMITS.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                raise IamError(f"--{name} is {value}; it must be from {low} to {high}.")
+        for name, limits in LIMITS.items():
+            check_range(name, getattr(self, name), limits)
         object.__setattr__(self, "who", parse_identity(self.identity))

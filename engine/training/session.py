@@ -13,7 +13,7 @@ from iam_cli.engine.devices import choose_device
 from iam_cli.engine.diffusion.checkpoint import load_denoiser
 from iam_cli.engine.diffusion.config import PRESETS
 from iam_cli.engine.diffusion.denoiser import Denoiser
-from iam_cli.engine.errors import IamError
+from iam_cli.engine.errors import IamError, check_range
 from iam_cli.engine.files import SHIPPED_DENOISER, check_writable
 from iam_cli.engine.progress import Progress, silent
 from iam_cli.engine.training.diffusion import DiffusionTask, fit_normalisation
@@ -40,9 +40,8 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _LIMITS.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                raise IamError(f"--{name.replace('_', '-')} is {value}; it must be from {low} to {high}.")
+        for name, limits in _LIMITS.items():
+            check_range(name, getattr(self, name), limits)
 
 
 def train_denoiser(
