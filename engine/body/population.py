@@ -10,6 +10,7 @@ from iam_cli.engine.body.model import body_model
 from iam_cli.engine.motion.rotations import Array
 
 TRAITS = ("female", "age", "muscle", "legs", "shoulders", "hips", "belly")
+SEEN = 13_000  # training draws on this many people at most; the rest are kept for measuring
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +46,8 @@ def population(count: int) -> list[Person]:
     bmis = measurement("mass_kg", betas) / (heights / 100) ** 2
     rows = zip(betas, heights.tolist(), bmis.tolist(), model.people_traits[:count].tolist(), strict=True)
     return [Person(shape, height, bmi, **dict(zip(TRAITS, traits, strict=True))) for shape, height, bmi, traits in rows]
+
+
+def unseen() -> list[Person]:
+    """The people whom no model is trained on."""
+    return population(len(body_model().people_betas))[SEEN:]
