@@ -25,6 +25,7 @@ from iam_cli.engine.diffusion.noise import draw_noise
 from iam_cli.engine.diffusion.sampler import State, sample_state
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import SHIPPED_DENOISER
+from iam_cli.engine.generation.constraints import Constraint, finish
 from iam_cli.engine.generation.plan import Job
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.cleanup import clean_up
@@ -54,6 +55,41 @@ class Generator:
             impose(np.zeros(BETAS, np.float32), request.who.stated)
         chunks = (self._chunk(requests[start : start + _CHUNK]) for start in range(0, len(requests), _CHUNK))
         return chain.from_iterable(chunks)
+
+    def prompt(self, motion: str, identity: str = "") -> Prompt:
+        """One row, on this device. Either text may be empty; `identity` is the words that `parse_identity` leaves."""
+        words = self.encoder.encode([motion, identity]).to(self.device)
+        return Prompt(words[[0]], words[[1]])
+
+    @torch.inference_mode()
+    def sample(
+        self, prompt: Prompt, constraint: Constraint, seed: int, steps: int | None = None, guidance: float | None = None
+    ) -> Clip:
+        """The denoiser's own answer for one window of at most WINDOW_FRAMES: near the known values, at the origin."""
+        model, frames, betas = self.model, len(constraint), constraint.values.betas
+        patch = model.config.frames_per_token
+        size = patch * math.ceil(max(frames, _FEWEST_FRAMES) / patch)
+        features, mask = (F.pad(torch.from_numpy(part), (0, 0, 0, size - frames)) for part in constraint.channels())
+        state = torch.cat([features, torch.from_numpy(betas).float().expand(size, -1)], -1).to(self.device)
+        state = ((state - model.mean) / model.scale)[None]
+        given = torch.tensor([True], device=self.device)
+        known = Known(state[..., :MOTION_DIM], mask[None].to(self.device), state[:, 0, SHAPE], given)
+        noise = draw_noise(1, size, torch.Generator().manual_seed(seed), _SHAPE_VARIETY).to(self.device)
+        guidance = model.config.guidance if guidance is None else guidance
+        state = sample_state(model, prompt, noise, known, steps or model.config.steps, guidance)
+        return decode((state[0, :frames] * model.scale + model.mean)[:, :MOTION_DIM].cpu().numpy(), betas)
+
+    def complete(
+        self,
+        prompt: Prompt,
+        constraint: Constraint,
+        seed: int,
+        steps: int | None = None,
+        guidance: float | None = None,
+        cleanup: bool = True,
+    ) -> Clip:
+        """A clip that has every known value exactly, and follows the prompt elsewhere."""
+        return finish(self.sample(prompt, constraint, seed, steps, guidance), constraint, cleanup)
 
     @torch.inference_mode()
     def _chunk(self, requests: Sequence[Request]) -> list[Clip]:

@@ -46,8 +46,11 @@ _QUICKEST_TURN = np.array([15] + [27] * (JOINTS - 1), np.float32)  # radians a s
 _ABOVE_FEET = [joint for joint in range(JOINTS) if joint not in KNEES + ANKLES + TOES]
 
 
-def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
-    """The same motion with soles that neither slide, sink nor hover, and hinges within their limits."""
+def clean_up(clip: Clip, skeleton: Skeleton, keep_travel: bool = False) -> Clip:
+    """The same motion with soles that neither slide, sink nor hover, and hinges within their limits.
+
+    With `keep_travel` the pelvis stays over its path, and the legs take up all the slip.
+    """
     rotations = limit_hinges(_ease_snaps(clip.rotations, clip.fps), skeleton.offsets)
     if len(clip) < 3:
         return replace(clip, rotations=rotations)
@@ -64,6 +67,7 @@ def clean_up(clip: Clip, skeleton: Skeleton) -> Clip:
     grip = np.minimum(planted, np.roll(planted, 1, axis=0))
     # Slip that the planted feet share is a fault in the travel; the legs take up only the rest.
     shared = smooth((slip * grip[..., None]).sum(1), 0.1 * fps) / (smooth(grip.sum(1), 0.1 * fps)[:, None] + 0.1)
+    shared *= not keep_travel
     shift -= np.cumsum(shared, 0) - shared[0]
     positions = positions + shift[:, None]
     targets = positions[:, ANKLES] + _pins(slip - shared[:, None], grip, fps)

@@ -43,6 +43,11 @@ def mirror(clip: Clip) -> Clip:
     return replace(clip, root=clip.root * FLIP, rotations=clip.rotations[:, MIRRORED] * np.outer(FLIP, FLIP))
 
 
+def facing_of(clip: Clip) -> Float[Array, "frames"]:
+    """The pelvis's heading in radians, with no jump at a half turn."""
+    return np.unwrap(heading(clip.rotations[:, PELVIS]).astype(float))
+
+
 def turn(clip: Clip, angle: float) -> Clip:
     """Turn the whole clip about the vertical through the origin."""
     yaw = about(Y, angle)

@@ -1,7 +1,7 @@
 """Filters over time, which is the first axis."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from numpy.lib.stride_tricks import sliding_window_view
 
 from iam_cli.engine.motion.rotations import Array
@@ -53,6 +53,25 @@ def spline(values: Array, frames: Float[Array, "samples"]) -> Array:
     padded = np.concatenate([values[:1] - steps(values[:2])[-1:], values, values[-1:] + steps(values[-2:])[-1:]])
     a, b, c, d = (padded[np.minimum(before + k, len(padded) - 1)] for k in range(4))
     return b + 0.5 * t * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
+
+
+def spread(values: Array, known: Bool[Array, "frames"], fade: float) -> Array:
+    """Keep the known frames, and between them die away over a few `fade` frames, with no jump in value or slope.
+
+    This is a Gaussian process with a Matern 3/2 kernel. Value and slope are all that it remembers, so only the two
+    frames at each edge of a known stretch matter.
+    """
+    free = np.flatnonzero(~known & peaks(known, 12 * fade))
+    edges = np.flatnonzero(known & peaks(~known, 2))
+
+    def kernel(frames: Array) -> Array:
+        apart = np.abs(frames[:, None] - edges) / fade
+        return (1 + apart) * np.exp(-apart)
+
+    flat = values.reshape(len(values), -1)
+    curve = flat * known[:, None]
+    curve[free] = kernel(free) @ np.linalg.solve(kernel(edges), flat[edges])
+    return curve.reshape(values.shape)
 
 
 def settle(level: Array, level_weight: Array, step: Array, step_weight: Array) -> Array:
