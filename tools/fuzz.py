@@ -1,0 +1,131 @@
+"""Fuzz one of iam's own parsers with atheris (`pip install atheris`).
+
+    python tools/fuzz.py bvh --seconds 600
+
+Any input must give a usable result or an IamError. Another exception, a warning, a hang or runaway memory ends the run
+and leaves the input in --corpus as `crash-*`, `timeout-*` or `oom-*`; --replay runs that one again.
+"""
+
+import argparse
+import random
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+
+import atheris
+import numpy as np
+
+with atheris.instrument_imports(include=["iam_cli"]):
+    from iam_cli.engine.body.identity import parse_identity
+    from iam_cli.engine.body.measurements import impose
+    from iam_cli.engine.body.model import joints_of, skeleton_of
+    from iam_cli.engine.body.stated import RANGES
+    from iam_cli.engine.errors import IamError
+    from iam_cli.engine.formats.motion_files import load_motion, save_motion
+    from iam_cli.engine.motion.clip import BETAS, FPS_RANGE, Clip
+    from iam_cli.engine.motion.rotations import IDENTITY, from_axis_angle
+
+MOST_CPU_SECONDS, MOST_WALL_SECONDS, MOST_MEGABYTES = 2, 120, 2048  # for one input
+NUMBERS = "0 -0 -1 1 2 7 0.5 1e-9 1e-45 1e8 1e39 1e999 nan inf -inf 1,5 1_0 0x10 ٣ ² ½".split() + ["9" * 400, ""]
+
+
+@dataclass(frozen=True)
+class Target:
+    seeds: Callable[[Path], list[bytes]]  # given a scratch folder
+    parse: Callable[[bytes, Path], None]
+    longest: int  # bytes
+
+
+def some_clip() -> Clip:
+    betas = np.zeros(BETAS, np.float32)
+    rotations = from_axis_angle(np.random.default_rng(0).normal(0, 0.2, (3, 22, 3)).astype(np.float32))
+    return Clip(skeleton_of(betas).rest[[0, 0, 0]], rotations, betas, 30.0)
+
+
+def check_clip(clip: Clip) -> None:
+    assert len(clip) and FPS_RANGE[0] <= clip.fps <= FPS_RANGE[1]
+    assert (np.abs(joints_of(clip)) < 1e6).all(), "it could be saved, but not opened again"
+    assert np.abs(clip.rotations @ clip.rotations.mT - IDENTITY).max() < 0.01
+
+
+def saved(data: bytes, path: Path) -> Path:
+    path.write_bytes(data)
+    return path
+
+
+def bvh_seeds(folder: Path) -> list[bytes]:
+    """Our own rig, the same under other names, and one whose names say nothing."""
+    save_motion(folder / "seed.bvh", some_clip())
+    own = (folder / "seed.bvh").read_bytes().replace(b"\t", b"")
+    return [own, own.replace(b"JOINT ", b"JOINT rig:"), re.sub(rb"JOINT \w+", b"JOINT j", own)]
+
+
+def parse_measurements(data: bytes, _: Path) -> None:
+    stated = parse_identity(data.decode("utf-8", "surrogateescape")).stated  # as an argument arrives
+    assert all(RANGES[name][0] <= value <= RANGES[name][1] for name, value in stated.items())
+    assert np.isfinite(impose(np.zeros(BETAS, np.float32), stated)).all()
+
+
+IDENTITIES = [
+    "a tall man, 182 cm, 80kg",
+    "6'2\" 160 lbs 45-year-old woman with a waist of about 30 inches",
+    "five foot nine and a half, twelve stone 4 pounds, aged 30",
+    "1,82 m, 72,5 kg, chest 100 cm waist 80 cm hips 98 cm",
+    "34f 36-24-36 height (cm): 170 carrying 20 kg in 4 inch heels",
+    "one hundred and eighty centimetres, 1m80, a 6 footer weighing 70 to 80 kilos with 90 cm legs",
+]
+TARGETS = {
+    "bvh": Target(bvh_seeds, lambda data, folder: check_clip(load_motion(saved(data, folder / "a.bvh"))), 16_384),
+    "measurements": Target(lambda _: [text.encode() for text in IDENTITIES], parse_measurements, 2100),
+}
+
+
+def mutate(data: bytes, longest: int, seed: int) -> bytes:
+    """Changed bytes rarely get past a text format's syntax, so most changes are to whole numbers, words and lines."""
+    rng = random.Random(seed)
+    unit = rng.choice([None, rb"-?[\d.]+", rb"-?[\d.]+", rb"\w+|[^\w\s]", rb".*\n"])
+    if unit is None or not (found := list(re.finditer(unit, data))):
+        return atheris.Mutate(data, longest)
+    old, other = rng.choice(found), rng.choice(found)[0]
+    new = rng.choice([rng.choice(NUMBERS).encode(), other, old[0] + other, old[0] * rng.choice([0, 2, 50, 1000])])
+    everywhere = rng.random() < 0.1
+    return (data.replace(old[0], new, 200) if everywhere else data[: old.start()] + new + data[old.end() :])[:longest]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--corpus", type=Path, default=Path(gettempdir(), "iam-fuzz"), help="kept between runs")
+    parser.add_argument("--replay", type=Path)
+    options = parser.parse_args()
+    target, corpus = TARGETS[options.target], options.corpus / options.target
+    corpus.mkdir(parents=True, exist_ok=True)
+    warnings.simplefilter("error")
+    with TemporaryDirectory(dir=options.corpus, prefix="scratch-") as folder:
+
+        def attempt(data: bytes) -> None:
+            start = time.process_time()
+            with suppress(IamError):
+                target.parse(data, Path(folder))
+            assert time.process_time() - start < MOST_CPU_SECONDS
+
+        if options.replay:
+            return attempt(options.replay.read_bytes())
+        for index, seed in enumerate(target.seeds(Path(folder))):
+            (corpus / f"seed-{index}").write_bytes(seed)
+        caps = {"max_total_time": options.seconds, "max_len": target.longest, "len_control": 0}
+        caps |= {"timeout": MOST_WALL_SECONDS, "rss_limit_mb": MOST_MEGABYTES, "artifact_prefix": f"{options.corpus}/"}
+        flags = [f"-{name}={value}" for name, value in caps.items()]
+        atheris.Setup([sys.argv[0], *flags, str(corpus)], attempt, custom_mutator=mutate)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
