@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a result, in place of its path.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+BodyModel = Annotated[
+    Path | None, typer.Option(help="Your own SMPL, SMPL-H or SMPL-X model: a .npz or .pkl file, or a folder of them.")
+]
 Clips = Annotated[
     list[str], typer.Argument(metavar="CLIP...", help="Motion files of any kind; - reads paths from stdin.")
 ]

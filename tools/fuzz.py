@@ -32,7 +32,7 @@ with atheris.instrument_imports(include=["iam_cli"]):
     from iam_cli.engine.motion.rotations import IDENTITY, from_axis_angle
 
 MOST_CPU_SECONDS, MOST_WALL_SECONDS, MOST_MEGABYTES = 2, 120, 2048  # for one input
-NUMBERS = "0 -0 -1 1 2 7 0.5 1e-9 1e-45 1e8 1e39 1e999 nan inf -inf 1,5 1_0 0x10 ٣ ² ½".split() + ["9" * 400, ""]
+NUMBERS = re.split(" ", f"0 -0 -1 1 2 7 0.5 1e-9 1e-45 1e8 1e39 1e999 nan inf -inf 1,5 1_0 0x10 ٣ ² ½ {'9' * 400} ")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,11 @@ _ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), 0 * _ANGLES, np.sin(_ANGLES)], 1)
 
 
+def girth(ring: Float[Array, "*batch points 3"]) -> Float[Array, "*batch"]:
+    """A tape follows the convex hull of a level cut, whose perimeter is 2 pi times its mean reach in all directions."""
+    return 2 * np.pi * (_DIRECTIONS @ ring.mT).max(-1).mean(-1)
+
+
 def measurement(name: str, betas: Float[Array, "*batch 10"]) -> Float[Array, "*batch"]:
     model = body_model()
     if name == "height_cm":
@@ -24,9 +29,7 @@ def measurement(name: str, betas: Float[Array, "*batch 10"]) -> Float[Array, "*b
     if name == "mass_kg":
         terms = with_mean(betas)
         return DENSITY * np.einsum("...jk,...j,...k->...", shaped(model.volume, betas), terms, terms)
-    # A tape follows the convex hull, whose perimeter is 2 pi times its mean reach over all directions.
-    ring = shaped(model.rings[:, GIRTH_RINGS[name]], betas)
-    return 200 * np.pi * (_DIRECTIONS @ ring.mT).max(-1).mean(-1)
+    return 100 * girth(shaped(model.rings[:, GIRTH_RINGS[name]], betas))
 
 
 def measure(betas: Float[Array, "10"]) -> dict[str, float]:

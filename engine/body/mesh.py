@@ -29,7 +29,7 @@ class Mesh:
     @cached_property
     def normals(self) -> Float[Array, "vertices 3"]:
         a, b, c = self.vertices[self.faces.T]
-        sums = [np.bincount(self.faces.ravel(), axis.repeat(3)) for axis in cross(b - a, c - a).T]
+        sums = [np.bincount(self.faces.ravel(), axis.repeat(3), len(self.vertices)) for axis in cross(b - a, c - a).T]
         return unit(np.stack(sums, 1) * 1e4).astype(np.float32)
 
 

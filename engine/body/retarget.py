@@ -11,6 +11,7 @@ from iam_cli.engine.errors import IamError
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS, Clip
 from iam_cli.engine.motion.humanoid import find_humanoid
+from iam_cli.engine.motion.limbs import LEGS, reach
 from iam_cli.engine.motion.rig import Rig
 from iam_cli.engine.motion.rotations import IDENTITY, Array, Y, dot, length, rotate, unit
 from iam_cli.engine.motion.transfer import transfer
@@ -74,7 +75,7 @@ def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
     """Keeps the rig's heading, path and limb directions. An error's message is a clause about the file."""
     if not (np.isfinite(rig.positions).all() and np.isfinite(rig.rest).all()):
         raise IamError("its joints are not at finite places")
-    if not named and rig.up in (None, "y") and (own := _own_clip(rig)):
+    if not named and rig.betas is None and rig.up in (None, "y") and (own := _own_clip(rig)):
         return own if rig.grounded else on_floor(own)
     humanoid = find_humanoid(rig, named)
     joints = [[humanoid[sk.JOINT_NAMES[joint]] for joint in pair] for pair in LIMB_JOINTS]
@@ -84,14 +85,16 @@ def retarget(rig: Rig, named: Mapping[str, str] | None = None) -> Clip:
     if leg < 1e-6 or not all(0.25 * leg < part < 1.6 * leg for part in proportions[1:4]):
         raise IamError("its limbs and trunk are not in human proportion")
     metres = next((size for size in _UNITS if 0.6 < size * leg < 1.1), usual_leg / leg)
-    betas = _fit_betas(proportions * metres)
+    betas = _fit_betas(proportions * metres) if rig.betas is None else rig.betas
     skeleton = skeleton_of(betas)
     upright = to_y_up(rig.up or find_up(limbs, stance(rig.rest[joints])))
     if not np.array_equal(upright, IDENTITY):
         rig = replace(rig, positions=rig.positions @ upright.T, orientations=upright @ rig.orientations)
     rotations = transfer(rig, humanoid, skeleton.offsets)
-    if not np.isfinite(rotations).all():
+    if not (dot(rotations, rotations) > 0.999).all():
         raise IamError("some of its bones have no length or no direction")
-    hips = limbs[:, 0].mean(1) @ upright.T * (skeleton.leg_length / leg)
-    root = hips - rotate(rotations[:, sk.PELVIS], skeleton.offsets[sk.HIPS].mean(0))
+    hips, _, ankles = (limbs[:, :3] @ upright.T * (skeleton.leg_length / leg)).swapaxes(0, 1)
+    root = hips.mean(1) - rotate(rotations[:, sk.PELVIS], skeleton.offsets[sk.HIPS].mean(0))
+    if rig.betas is not None:  # it is the same person, who takes the same steps wherever a rig puts the hip joints
+        rotations = reach(rotations, *sk.forward(root, rotations, skeleton.offsets), LEGS, ankles)
     return on_floor(Clip(root.astype(np.float32), rotations, betas, rig.fps))

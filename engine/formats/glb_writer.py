@@ -1,4 +1,4 @@
-"""A skinned, animated binary glTF of the clip's own body."""
+"""A skinned, animated binary glTF of the clip's own body, or of an SMPL body fitted to it."""
 
 import json
 import struct
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from iam_cli.engine.body.mesh import skin_mesh
-from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.body.mesh import Mesh
+from iam_cli.engine.body.smpl import Character, SmplModel, character_of
 from iam_cli.engine.files import atomic, slug
 from iam_cli.engine.formats.npz import meta_of
 from iam_cli.engine.motion import skeleton as sk
@@ -43,8 +43,7 @@ class _Buffer:
         return len(self.accessors) - 1
 
 
-def _primitive(clip: Clip, buffer: _Buffer) -> dict[str, Any]:
-    mesh = skin_mesh(clip.betas)
+def _primitive(mesh: Mesh, buffer: _Buffer) -> dict[str, Any]:
     attributes = {
         "POSITION": mesh.vertices,
         "NORMAL": mesh.normals,
@@ -59,10 +58,10 @@ def _primitive(clip: Clip, buffer: _Buffer) -> dict[str, Any]:
     }
 
 
-def _animation(clip: Clip, buffer: _Buffer) -> dict[str, Any]:
+def _animation(clip: Clip, body: Character, buffer: _Buffer) -> dict[str, Any]:
     times = buffer.add(np.arange(len(clip)) / clip.fps, bounds=True)
-    quaternions = continuous(to_quaternion(clip.rotations))
-    tracks = [(sk.PELVIS, "translation", clip.root), *((j, "rotation", quaternions[:, j]) for j in range(sk.JOINTS))]
+    quaternions = continuous(to_quaternion(body.rotations))
+    tracks = [(sk.PELVIS, "translation", body.root), *((j, "rotation", quaternions[:, j]) for j in range(sk.JOINTS))]
     return {
         "name": slug(str(clip.meta.get("motion") or "")),
         "samplers": [{"input": times, "output": buffer.add(values)} for _, _, values in tracks],
@@ -72,25 +71,25 @@ def _animation(clip: Clip, buffer: _Buffer) -> dict[str, Any]:
     }
 
 
-def write_glb(path: Path, clip: Clip) -> None:
-    skeleton, buffer = skeleton_of(clip.betas), _Buffer()
-    places = [skeleton.rest[sk.PELVIS], *skeleton.offsets[1:]]
+def write_glb(path: Path, clip: Clip, model: SmplModel | None = None) -> None:
+    body, buffer = character_of(clip, model), _Buffer()
+    places = [body.rest[sk.PELVIS], *sk.bone_offsets(body.rest)[1:]]
     nodes: list[dict[str, Any]] = [
         {"name": name, "translation": place.tolist()} | ({"children": children} if children else {})
         for name, place, children in zip(sk.BONE_NAMES, places, sk.CHILDREN, strict=True)
     ]
     nodes += [{"name": "Armature", "children": [sk.PELVIS]}, {"name": "Body", "mesh": 0, "skin": 0}]
     unbind = np.tile(np.eye(4), (sk.JOINTS, 1, 1))
-    unbind[:, 3, :3] = -skeleton.rest  # column-major
+    unbind[:, 3, :3] = -body.rest  # column-major
     document = {
         "asset": {"version": "2.0", "generator": "iam", "extras": {"iam": meta_of(clip), "fps": clip.fps}},
         "scene": 0,
         "scenes": [{"nodes": [sk.JOINTS, sk.JOINTS + 1]}],
         "nodes": nodes,
-        "meshes": [{"name": "Body", "primitives": [_primitive(clip, buffer)]}],
+        "meshes": [{"name": "Body", "primitives": [_primitive(body.mesh, buffer)]}],
         "materials": [{"name": "Body", "pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 0.85}}],
         "skins": [{"name": "Armature", "joints": list(range(sk.JOINTS)), "inverseBindMatrices": buffer.add(unbind)}],
-        "animations": [_animation(clip, buffer)],
+        "animations": [_animation(clip, body, buffer)],
         "accessors": buffer.accessors,
         "bufferViews": buffer.views,
         "buffers": [{"byteLength": len(buffer.data)}],

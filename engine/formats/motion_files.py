@@ -12,6 +12,7 @@ from iam_cli.engine.body.retarget import retarget
 from iam_cli.engine.errors import IamError, check_range
 from iam_cli.engine.files import read_text, reading
 from iam_cli.engine.formats import arrays, npz, smpl
+from iam_cli.engine.formats.body_models import BodyModels
 from iam_cli.engine.formats.bvh_reader import read_bvh
 from iam_cli.engine.formats.bvh_writer import write_bvh
 from iam_cli.engine.formats.glb_reader import read_glb
@@ -23,7 +24,7 @@ from iam_cli.engine.motion.rig import MOST_FRAMES, Rig
 READABLE = (".npz", ".npy", ".bvh", ".glb", ".pt")
 _MOST_BYTES = 2**30
 # By extension and layout (--to): the writer, and the lowest and highest frame rate that the layout's readers expect.
-_WRITERS: dict[tuple[str, str | None], tuple[Callable[[Path, Clip], None], tuple[float, float]]] = {
+_WRITERS: dict[tuple[str, str | None], tuple[Callable[..., None], tuple[float, float]]] = {
     (".npz", None): (npz.write_clip, FPS_RANGE),
     (".bvh", None): (write_bvh, FPS_RANGE),
     (".glb", None): (write_glb, FPS_RANGE),
@@ -46,12 +47,12 @@ def read_joint_map(text: str) -> dict[str, str]:
     return {ours.strip().lower(): theirs.strip() for ours, _, theirs in pairs}
 
 
-def _read_numpy(path: Path, fps: float | None, up: str | None) -> Clip | Rig:
+def _read_numpy(path: Path, fps: float | None, up: str | None, models: BodyModels | None) -> Clip | Rig:
     found = npz.read_arrays(path, ("joints", "meta", *npz.CLIP_KEYS, *smpl.SMPL_KEYS))
     if "" in found:
         return arrays.rig_from_array(path, found[""], fps, up)
     if found.keys() & smpl.POSE_KEYS:
-        rig = smpl.rig_from_smpl(path, found, fps)
+        rig = smpl.rig_from_smpl(path, found, fps, models)
         return replace(rig, up=up or rig.up)
     if "joints" in found and not found.keys() & {"meta", "root", "rotations", "betas"}:
         stored = npz.frame_rate(path, found["fps"]) if "fps" in found else None
@@ -59,23 +60,32 @@ def _read_numpy(path: Path, fps: float | None, up: str | None) -> Clip | Rig:
     return npz.clip_from_arrays(path, found)
 
 
-def _read(path: Path, fps: float | None, up: str | None) -> tuple[Clip | Rig, dict[str, Any]]:
+def _read(
+    path: Path, fps: float | None, up: str | None, models: BodyModels | None
+) -> tuple[Clip | Rig, dict[str, Any]]:
     match path.suffix.lower():
         case ".glb":
             rig, meta = read_glb(path)
         case ".bvh":
             rig, meta = read_bvh(path), {}
         case ".pt":
-            rig, meta = smpl.read_gvhmr(path, fps), {}
+            rig, meta = smpl.read_gvhmr(path, fps, models), {}
         case _:
-            return _read_numpy(path, fps, up), {}
+            return _read_numpy(path, fps, up, models), {}
     return replace(rig, up=up or rig.up), meta
 
 
 def load_motion(
-    path: Path, joints: Mapping[str, str] | None = None, fps: float | None = None, up: str | None = None
+    path: Path,
+    joints: Mapping[str, str] | None = None,
+    fps: float | None = None,
+    up: str | None = None,
+    models: BodyModels | None = None,
 ) -> Clip:
-    """`joints`, `fps` and `up` override a foreign file's joint names, frame rate and up axis."""
+    """`joints`, `fps` and `up` override a foreign file's joint names, frame rate and up axis.
+
+    With `models`, SMPL parameters keep their performer's body: our shape is fitted to the one that their betas make.
+    """
     check_range("source-fps", fps, FPS_RANGE)
     with reading(path, "a motion file"), path.open("rb"):
         if path.suffix.lower() not in READABLE:
@@ -84,12 +94,14 @@ def load_motion(
             raise IamError(f"{path} is over {_MOST_BYTES >> 30} GB, which is the limit for one motion file. Split it.")
     # A degenerate skeleton makes NaNs on the way; they are caught at the end.
     with np.errstate(all="ignore"):
-        source, meta = _read(path, fps, up)
+        source, meta = _read(path, fps, up, models)
         if isinstance(source, Rig):
             try:
                 source = replace(retarget(source, joints), meta=meta)
             except IamError as error:
                 raise IamError(f"Cannot use {path}: {error}.") from error
+    if not (np.abs(source.root) < 1e5).all():
+        raise IamError(f"Cannot use {path}: it strays over 100 km from the origin.")
     return replace(source, fps=fps or source.fps)
 
 
@@ -104,8 +116,10 @@ def check_exportable(path: Path, layout: str | None = None) -> None:
         raise IamError(f"Cannot write {path}: {hint or f'the name must end in {suffixes}'}.")
 
 
-def save_motion(path: Path, clip: Clip, layout: str | None = None, fps: float | None = None) -> Clip:
-    """Returns the clip as written, which may be at another rate."""
+def save_motion(
+    path: Path, clip: Clip, layout: str | None = None, fps: float | None = None, models: BodyModels | None = None
+) -> Clip:
+    """Returns the clip as written, which may be at another rate. A GLB or SMPL parameters use one of `models`."""
     check_exportable(path, layout)
     check_range("fps", fps, FPS_RANGE)
     write, (lowest, highest) = _WRITERS[path.suffix.lower(), layout]
@@ -114,5 +128,6 @@ def save_motion(path: Path, clip: Clip, layout: str | None = None, fps: float | 
         raise IamError(
             f"At {fps:g} fps the clip would be over the limit of {MOST_FRAMES:,} frames. Pass a lower --fps."
         )
-    write(path, clip := resample(clip, fps))
+    body = {"model": models.for_body(clip.betas)} if models and write in (write_glb, smpl.write_smpl) else {}
+    write(path, clip := resample(clip, fps), **body)
     return clip

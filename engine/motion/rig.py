@@ -23,6 +23,7 @@ class Rig:
     fps: float
     up: str | None = None  # "y", "-z" and so on; None leaves it to be found
     grounded: bool = True  # whether it was saved with its soles, and not its lowest joint, on the floor
+    betas: Float[Array, "10"] | None = None  # ours, where the performer's body is known and not only their bones
 
     @cached_property
     def children(self) -> list[list[int]]:

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from iam_cli.engine.body.mesh import bone_mesh, skin_mesh
-from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.body.smpl import Character
 from iam_cli.engine.files import atomic
-from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.rotations import Array, heading, to_quaternion
 from iam_cli.engine.motion.skeleton import PARENTS, PELVIS
 
@@ -18,14 +16,14 @@ def _packed(array: Array, kind: str) -> str:
     return base64.b64encode(array.astype(kind).tobytes()).decode()
 
 
-def _figure(clip: Clip, title: str, bones: bool) -> dict[str, Any]:
-    mesh = (bone_mesh if bones else skin_mesh)(clip.betas)
+def _figure(body: Character, title: str) -> dict[str, Any]:
+    mesh = body.mesh
     return {
         "title": title,
-        "frames": len(clip),
-        "rest": skeleton_of(clip.betas).rest.tolist(),
-        "root": _packed(clip.root, "<f4"),
-        "rotations": _packed((32767 * to_quaternion(clip.rotations)).round(), "<i2"),
+        "frames": len(body.root),
+        "rest": body.rest.tolist(),
+        "root": _packed(body.root, "<f4"),
+        "rotations": _packed((32767 * to_quaternion(body.rotations)).round(), "<i2"),
         "vertices": _packed(mesh.vertices, "<f4"),
         "normals": _packed(mesh.normals, "<f4"),
         "colours": _packed(mesh.colours, "u1"),
@@ -36,15 +34,14 @@ def _figure(clip: Clip, title: str, bones: bool) -> dict[str, Any]:
 
 
 def write_page(
-    path: Path, clips: Sequence[Clip], titles: Sequence[str], angles: tuple[float, float], bones: bool
+    path: Path, bodies: Sequence[Character], titles: Sequence[str], angles: tuple[float, float], fps: float
 ) -> None:
-    """The clips share one frame rate."""
     scene = {
-        "fps": clips[0].fps,
+        "fps": fps,
         "parents": PARENTS,
-        "azimuth": angles[0] + float(heading(clips[0].rotations[0, PELVIS])),
+        "azimuth": angles[0] + float(heading(bodies[0].rotations[0, PELVIS])),
         "elevation": angles[1],
-        "figures": [_figure(clip, title, bones) for clip, title in zip(clips, titles, strict=True)],
+        "figures": [_figure(body, title) for body, title in zip(bodies, titles, strict=True)],
     }
     # With no "<" left in it, no prompt can close the script element that holds it.
     data = json.dumps(scene).replace("<", "\\u003c")

@@ -12,8 +12,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.body.smpl import SmplModel, character_of
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import atomic
+from iam_cli.engine.formats.body_models import BodyModels
 from iam_cli.engine.formats.video import write_video
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import FPS, Clip, resample
@@ -37,6 +39,10 @@ class Look:
     size: str | None = None  # of each figure's picture: "512" or "640x480"
     bones: bool = False
     portrait: bool = False
+    models: BodyModels | None = None  # to draw an SMPL body in place of ours
+
+    def model(self, clip: Clip) -> SmplModel | None:
+        return self.models.for_body(clip.betas) if self.models and not self.bones else None
 
     def angles(self) -> tuple[float, float]:
         """Azimuth from the way the figure first faces, and elevation, in radians."""
@@ -64,9 +70,10 @@ class _Shot:
     """Figures at one scale, each with a camera that follows it."""
 
     def __init__(self, clips: Sequence[Clip], look: Look, size: tuple[int, int], glide: bool) -> None:
-        self.figures, self.size, self.angles = [Figure(clip, look.bones) for clip in clips], size, look.angles()
+        self.figures = [Figure(clip, look.bones, look.model(clip)) for clip in clips]
+        self.size, self.angles = size, look.angles()
         self.span = max(span_for(figure.joints) for figure in self.figures) * max(1, 0.7 * size[1] / size[0])
-        self.targets = [follow(clip.root, clip.fps, self.span, glide) for clip in clips]
+        self.targets = [follow(each.joints[:, sk.PELVIS], each.clip.fps, self.span, glide) for each in self.figures]
 
     def draw(self, index: int, frame: int) -> Picture:
         figure = self.figures[index]
@@ -120,7 +127,7 @@ def portrait(clip: Clip, look: Look) -> Picture:
     rotations[:, sk.SHOULDERS] = about(Z, -0.95 * sk.SIDES)
     standing = replace(clip, root=skeleton_of(clip.betas).rest[:1], rotations=rotations)
     camera = Camera(1.12 * Y, 0.0, 0.0, _PORTRAIT_SPAN, *look.pixels((512, 512)))
-    return Figure(standing, look.bones).draw(0, camera, floor=False)
+    return Figure(standing, look.bones, look.model(clip)).draw(0, camera, floor=False)
 
 
 def check_renderable(path: Path, look: Look, clips: int) -> None:
@@ -148,6 +155,7 @@ def render(path: Path, clips: Sequence[Clip], look: Look, progress: Progress = s
     fps = _GIF_FPS if suffix == ".gif" else own if 20 <= own <= 60 else FPS
     clips = [resample(clip, fps) for clip in clips]
     if suffix == ".html":
-        write_page(path, clips, [title_of(clip) for clip in clips], look.angles(), look.bones)
+        bodies = [character_of(clip, look.model(clip), look.bones) for clip in clips]
+        write_page(path, bodies, [title_of(clip) for clip in clips], look.angles(), fps)
     else:
         write_video(path, _film(clips, look, progress), fps)

@@ -1,12 +1,15 @@
 """One lit figure over a floor."""
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from iam_cli.engine.body.mesh import Mesh, bone_mesh, skin_mesh
-from iam_cli.engine.body.model import pose, skeleton_of
+from iam_cli.engine.body.mesh import Mesh
+from iam_cli.engine.body.smpl import SmplModel, character_of
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.rotations import Array, Y, about, rotate, unit
+from iam_cli.engine.motion.skeleton import bone_offsets, forward
 from iam_cli.engine.rendering import raster
 from iam_cli.engine.rendering.camera import Camera
 
@@ -18,16 +21,20 @@ _KEY, _FILL = unit(np.array([[-0.35, 0.85, 0.5], [0.6, 0.1, 0.8]], np.float32))
 class Figure:
     """A clip made ready to draw."""
 
-    def __init__(self, clip: Clip, bones: bool = False) -> None:
+    def __init__(self, clip: Clip, bones: bool = False, model: SmplModel | None = None) -> None:
         self.clip = clip
-        self.mesh: Mesh = (bone_mesh if bones else skin_mesh)(clip.betas)
-        self.joints, orientations = pose(clip)
-        shifts = self.joints - rotate(orientations, skeleton_of(clip.betas).rest)
+        self._body = body = character_of(clip, model, bones)
+        self.mesh: Mesh = body.mesh
+        self.joints, orientations = forward(body.root, body.rotations, bone_offsets(body.rest))
+        shifts = self.joints - rotate(orientations, body.rest)
         self._transforms = np.concatenate([orientations, shifts[..., None]], -1, dtype=np.float32)
 
     def skinned(self, frame: int) -> tuple[Float[Array, "vertices 3"], Float[Array, "vertices 3"]]:
         """World vertices and normals."""
-        mesh = self.mesh
+        mesh, body = self.mesh, self._body
+        if body.poser:
+            mesh = replace(mesh, vertices=body.poser(body.rotations[frame]) + body.root[frame])
+            return mesh.vertices, mesh.normals
         return raster.skin(mesh.vertices, mesh.normals, mesh.joints, mesh.weights, self._transforms[frame])
 
     def draw(self, frame: int, camera: Camera, floor: bool = True) -> Picture:
