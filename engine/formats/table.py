@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,29 +44,34 @@ class Row:
         return int(match[1])
 
 
-def _name(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "_", heading.strip().lower()).strip("_")
+def _name(heading: str, aliases: Mapping[str, str]) -> str:
+    name = re.sub(r"[\s_()\[\]#-]+", "_", heading.strip().lower()).strip("_")
+    return aliases.get(name, name)
 
 
 def _row(path: Path, line: int, cells: dict[str, object]) -> Row:
     if nested := [name for name, cell in cells.items() if isinstance(cell, list | dict)]:
         raise IamError(f"{path}, line {line}: the {nested[0]} must be one text or number.")
-    texts = {_name(name): " ".join(str(cell).split()) for name, cell in cells.items() if cell is not None}
+    texts = {name: " ".join(str(cell).split()) for name, cell in cells.items() if cell is not None}
     return Row(f"{path}, line {line}", {name: text for name, text in texts.items() if text})
 
 
-def _json_rows(path: Path, text: str) -> list[Row]:
+def _json_rows(path: Path, text: str, aliases: Mapping[str, str], lists: Collection[str]) -> list[Row]:
     rows = []
     for line, content in enumerate(text.split("\n"), 1):
         if content.strip():
             try:
-                rows.append(_row(path, line, json.loads(content)))
-            except (ValueError, AttributeError) as error:
-                raise IamError(f"{path}, line {line}: this is not a JSON object.") from error
+                cells = {_name(name, aliases): cell for name, cell in json.loads(content).items()}
+                cells |= {n: "|".join(cells[n]) for n in lists if isinstance(cells.get(n), list)}
+                rows.append(_row(path, line, cells))
+            except (ValueError, AttributeError, TypeError, RecursionError) as error:
+                raise IamError(f"{path}, line {line}: this is not a JSON object of texts and numbers.") from error
     return rows
 
 
-def _body(path: Path, lines: list[str], start: int, names: list[str], separator: str) -> Iterator[Row]:
+def _body(
+    path: Path, lines: list[str], start: int, names: list[str], separator: str, aliases: Mapping[str, str]
+) -> Iterator[Row]:
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise IamError(f"{path} has two columns named {twice[0]}.")
     # Strict, or one stray quote would swallow every row after it.
@@ -77,30 +82,35 @@ def _body(path: Path, lines: list[str], start: int, names: list[str], separator:
                 cells = [", ".join(filter(None, cells))]  # a plain list: its commas belong to the text
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise IamError(f"{path}, line {line}: more cells than columns. Quote text that holds a {separator!r}.")
-            if list(map(_name, cells)) != names:
+            if [_name(cell, aliases) for cell in cells] != names:
                 yield _row(path, line, dict(zip(names, cells, strict=False)))
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise IamError(f"{path}, line {line}: a quote is not closed where its cell ends.") from error
 
 
-def _csv_rows(path: Path, text: str, required: Collection[str]) -> list[Row]:
+def _csv_rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
     lines = [line.rstrip(" \n") + "\n" for line in io.StringIO(text)]
     for number, line in enumerate(lines[:_TITLE_LINES], 1):
         for separator in ",;\t|":
-            names = list(map(_name, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
-            if set(required) <= set(names):
-                return list(_body(path, lines, number, names, separator))
+            headings = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = [_name(heading, aliases) for heading in headings]
+            if all(set(either.split(" or ")) & set(names) for either in required):
+                return list(_body(path, lines, number, names, separator, aliases))
     raise IamError(f"{path} has no header row that names {' and '.join(required)}.")
 
 
-def read_table(path: Path, required: Collection[str]) -> list[Row]:
-    """Every row that is not blank."""
+def read_table(
+    path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None, lists: Collection[str] = ()
+) -> list[Row]:
+    """Every row that is not blank. A required column may be a choice, as in "start or motion".
+
+    `aliases` renames headings. In JSON lines, a column in `lists` may hold several texts, which are joined by bars.
+    """
+    as_json, aliases = path.suffix.lower() in (".jsonl", ".ndjson"), aliases or {}
     with reading(path, "a table", csv.Error):
         text = read_text(path)
-        rows = (
-            _json_rows(path, text) if path.suffix.lower() in (".jsonl", ".ndjson") else _csv_rows(path, text, required)
-        )
+        rows = _json_rows(path, text, aliases, lists) if as_json else _csv_rows(path, text, required, aliases)
     if not (rows := [row for row in rows if row.cells]):
         raise IamError(f"{path} has no rows.")
     return rows
