@@ -28,6 +28,7 @@ with atheris.instrument_imports(include=["iam_cli"]):
     from iam_cli.engine.body.stated import RANGES
     from iam_cli.engine.errors import IamError
     from iam_cli.engine.formats.motion_files import load_motion, save_motion
+    from iam_cli.engine.formats.pose_json import read_pose
     from iam_cli.engine.motion.clip import BETAS, FPS_RANGE, Clip
     from iam_cli.engine.motion.rotations import IDENTITY, from_axis_angle
 
@@ -80,7 +81,13 @@ IDENTITIES = [
     "34f 36-24-36 height (cm): 170 carrying 20 kg in 4 inch heels",
     "one hundred and eighty centimetres, 1m80, a 6 footer weighing 70 to 80 kilos with 90 cm legs",
 ]
+POSES = [
+    b'{"name": "squat", "knees": 90, "hips": {"forward": 80, "out": 15}, "spine": {"turn_left": 20}, "lift": 0.2}',
+    b'{"Left Shoulder": {"out": 170, "turn_in": "12,5"}, "rightElbow": {"bend": 90},\n"neck": [10, -20.5, 0]}',
+    b'{"pelvis": {"back": 90}, "left_collar": {"up": 10}, "feet": 5, "ankles": {"down": 30}, "right-wrist": null}',
+]
 TARGETS = {
+    "poses": Target(lambda _: POSES, lambda data, folder: check_clip(read_pose(saved(data, folder / "a.json"))), 4096),
     "bvh": Target(bvh_seeds, lambda data, folder: check_clip(load_motion(saved(data, folder / "a.bvh"))), 16_384),
     "measurements": Target(lambda _: [text.encode() for text in IDENTITIES], parse_measurements, 2100),
 }

@@ -6,11 +6,12 @@ The models share no vertices, and put their joints at different places in the fl
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import count
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from iam_cli.engine.body.measurements import girth
+from iam_cli.engine.body.measurements import girth, is_human
 from iam_cli.engine.body.model import body_model, shaped
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS
@@ -20,6 +21,7 @@ from iam_cli.engine.motion.rotations import Array, cross, dot, length
 _LEG_CUTS, _TRUNK_CUTS = (0.2, 0.29, 0.35, 0.41), (0.5, 0.54, 0.58, 0.62, 0.66, 0.7, 0.73)
 _ARM_CUTS = (0.35, 0.65)  # across the left arm, as shares of the way from shoulder to wrist
 _ARMS = sk.SHOULDERS + sk.ELBOWS + sk.WRISTS
+_FRAME = 6  # the first measures are of height and bones; the rest are of flesh
 _LARGEST = 8.0  # norm of the betas; beyond it no model looks like a person
 
 
@@ -62,9 +64,10 @@ class ShapeSpace:
         bulk = np.sqrt(abs(dot(a, cross(b, c)).sum()) / 6 / height)
         shoulders, elbows, wrists = rest[sk.SHOULDERS], rest[sk.ELBOWS], rest[sk.WRISTS]
         width = length(shoulders[0] - shoulders[1])
-        rows = [(height, 0.001), (bulk, 0.001), (width, 0.03)]
+        rows = [(height, 0.001), (width, 0.03)]
         rows += [(width + (length(elbows - shoulders) + length(wrists - elbows)).sum(), 0.02)]
         rows += [(rest[joints, 1].mean() - sole, 0.03) for joints in (sk.KNEES, sk.HIPS, sk.SHOULDERS)]
+        rows += [(bulk, 0.001)]
         for ring in self._cuts("trunk", vertices, sole + height * np.array(_TRUNK_CUTS)):
             rows += [(girth(ring), 0.01), (np.ptp(ring[:, 0]), 0.008), (np.ptp(ring[:, 2]), 0.008)]
         rows += [(girth(ring), 0.015) for ring in self._cuts("leg", vertices, sole + height * np.array(_LEG_CUTS))]
@@ -87,8 +90,10 @@ class ShapeSpace:
             trust = np.nan_to_num(1 / (1 + (miss / max(4, 200 / 3**step)) ** 2))
             trust[0] = 1  # the height
             pull = slopes * trust
-            betas += np.linalg.solve(pull @ slopes.T + np.eye(len(betas)), pull @ np.nan_to_num(miss) - betas)
-            betas *= min(1, _LARGEST / (np.linalg.norm(betas) + 1e-9))
+            stiffness, goal = pull @ slopes.T, pull @ (np.nan_to_num(miss) + betas @ slopes)
+            # Holding an extreme body back by its prior, and not by scaling its betas, keeps its height.
+            tries = (np.linalg.solve(stiffness + 2.0**power * np.eye(len(betas)), goal) for power in count())
+            betas = next(each for each in tries if not np.linalg.norm(each) > _LARGEST).astype(np.float32)
         return betas
 
 
@@ -97,3 +102,12 @@ def own_space() -> ShapeSpace:
     model = body_model()
     bones = np.take_along_axis(model.skin_joints, model.skin_weights.argmax(1)[:, None], 1)[:, 0]
     return ShapeSpace(model.vertices, model.rest, model.faces, bones)
+
+
+def own_betas(measured: Float[Array, "2 measures"]) -> Float[Array, "10"]:
+    """Our nearest body. Flesh that no person has, as on a stick figure, is left out of the fit."""
+    if is_human(betas := own_space().fit(measured)):
+        return betas
+    frame = measured.copy()
+    frame[0, _FRAME:] = np.nan
+    return own_space().fit(frame)

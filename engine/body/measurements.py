@@ -44,7 +44,7 @@ def _variation() -> Float[Array, "10 10"]:
     return np.cov((betas - fixed @ np.linalg.lstsq(fixed, betas)[0]).T)
 
 
-def _is_human(betas: Float[Array, "10"]) -> bool:
+def is_human(betas: Float[Array, "10"]) -> bool:
     """Beyond these limits the mesh stops looking like a person."""
     bmi = measurement("mass_kg", betas) / (measurement("height_cm", betas) / 100) ** 2
     return bool(12 < bmi < 75 and np.linalg.norm(betas) < 10)
@@ -60,7 +60,7 @@ def impose(betas: Float[Array, "10"], stated: Mapping[str, float]) -> Float[Arra
         values = np.stack([measurement(name, probes) for name in stated])
         miss = wanted - values[:, 0]
         if np.abs(miss).max() < 0.01:
-            if _is_human(solved):
+            if is_human(solved):
                 return solved.astype(np.float32)
             break
         slopes = (values[:, 1:] - values[:, :1]) / nudge

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from iam_cli.engine.body.matching import ShapeSpace, own_space
+from iam_cli.engine.body.matching import ShapeSpace, own_betas, own_space
 from iam_cli.engine.body.mesh import Mesh, bone_mesh, skin_mesh
 from iam_cli.engine.body.model import pose, skeleton_of
 from iam_cli.engine.errors import IamError
@@ -56,7 +56,7 @@ class SmplModel:
         rest = lbs.vertices2joints(self._tensors["J_regressor"], torch.from_numpy(terms)).numpy()
         self.space = ShapeSpace(terms, rest, arrays["f"].astype(np.uint16), self._weights.argmax(1))
         # A dataset holds many takes of each person.
-        self._ours = cache(lambda betas: own_space().fit(self.space.measure(np.array(betas, np.float32))))
+        self._ours = cache(lambda betas: own_betas(self.space.measure(np.array(betas, np.float32))))
         self._theirs = cache(lambda betas: self.space.fit(own_space().measure(np.array(betas, np.float32))))
 
     def our_betas(self, theirs: Float[Array, "betas"]) -> Float[Array, "10"]:

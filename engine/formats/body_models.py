@@ -20,12 +20,12 @@ _KEYS = ("v_template", "f", "shapedirs", "posedirs", "J_regressor", "weights", "
 _MOST_BYTES, _MOST_VERTICES = 2**30, 2**16 - 1
 # SMPLX_NEUTRAL.npz, SMPLH_male.pkl, basicModel_f_lbs_10_207_0_v1.0.0.pkl, and smplh/female/model.npz from AMASS.
 _FILE_NAME = re.compile(r"(smpl[-+]?[xh]?_(neutral|female|male)\w*|basicmodel_.*|model)\.(npz|pkl)", re.I)
-_GENDERS = {"neutral": "neutral", "female": "female", "f": "female", "male": "male", "m": "male"}
+_GENDERS = {"neutral": "neutral", "female": "female", "_f_": "female", "male": "male", "_m_": "male"}
 
 
 def gender_in(text: str) -> str | None:
     """The last that a path or a motion file's `gender` spells."""
-    return next((_GENDERS[word] for word in re.findall(r"[a-z]+", text.lower())[::-1] if word in _GENDERS), None)
+    return next((_GENDERS[word] for word in re.findall("|".join(_GENDERS), text.lower())[::-1]), None)
 
 
 def _label(path: Path) -> str:

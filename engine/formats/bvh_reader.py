@@ -8,7 +8,7 @@ import numpy as np
 
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import reading
-from iam_cli.engine.motion.rig import MOST_JOINTS, Rig, whole_rate
+from iam_cli.engine.motion.rig import Rig, check_size, whole_rate
 from iam_cli.engine.motion.rotations import IDENTITY, Array, rotate
 
 _CHANNELS = {
@@ -24,7 +24,7 @@ class _Joint:
     channels: list[tuple[str, int]] = field(default_factory=list)
 
 
-def _hierarchy(lines: Iterator[str]) -> list[_Joint]:
+def _hierarchy(path: Path, lines: Iterator[str]) -> list[_Joint]:
     """Reads up to the line that says MOTION."""
     joints: list[_Joint] = []
     open_joints = [-1]
@@ -47,8 +47,7 @@ def _hierarchy(lines: Iterator[str]) -> list[_Joint]:
                     joints[-1].channels = [_CHANNELS[name.lower()] for name in values[1:]]
                 case "MOTION" if open_joints == [-1] and joints:
                     return joints
-        if len(joints) > MOST_JOINTS:
-            raise ValueError("too many joints")
+            check_size(path, 0, len(joints))
     raise ValueError("no MOTION section")
 
 
@@ -83,9 +82,10 @@ def _pose(joints: list[_Joint], rows: Array, fps: float) -> Rig:
 def read_bvh(path: Path) -> Rig:
     with reading(path, "a BVH file", ValueError, LookupError, StopIteration):
         lines = (line for line in path.read_text("utf-8-sig", "replace").split("\n") if line.strip())
-        joints = _hierarchy(lines)
+        joints = _hierarchy(path, lines)
         promised, frame_time = int(next(lines).rpartition(":")[2]), float(next(lines).rpartition(":")[2])
         frames = list(lines)
+        check_size(path, len(frames), len(joints))
         channels = sum(len(joint.channels) for joint in joints)
         whole = len(frames) - (bool(frames) and len(frames[-1].split()) < channels)
         if whole < max(promised, 1):

@@ -11,7 +11,7 @@ from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import reading
 from iam_cli.engine.formats.glb_writer import COMPONENTS, WIDTHS
 from iam_cli.engine.motion.clip import FPS
-from iam_cli.engine.motion.rig import MOST_FRAMES, MOST_JOINTS, Rig, whole_rate
+from iam_cli.engine.motion.rig import Rig, check_size, whole_rate
 from iam_cli.engine.motion.rotations import Array, continuous, from_quaternion, unit
 
 _DEFAULTS = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
@@ -77,8 +77,7 @@ def read_glb(path: Path) -> tuple[Rig, dict[str, Any]]:
             extras.get("fps") or (whole_rate(1 / np.median(np.diff(densest)), 5e-4) if len(densest) > 1 else FPS)
         )
         start, end = min(times[0] for times, _ in tracks.values()), max(times[-1] for times, _ in tracks.values())
-        if not (end - start) * fps < MOST_FRAMES or len(nodes) > MOST_JOINTS:
-            raise IamError(f"{path} is over the limit of {MOST_FRAMES:,} frames or {MOST_JOINTS:,} nodes.")
+        check_size(path, (end - start) * fps, len(nodes))
         times = start + np.arange(round((end - start) * fps) + 1) / fps
         parent_of = {child: index for index, node in enumerate(nodes) for child in node.get("children", [])}
         world: dict[int, Array] = {}

@@ -2,13 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from jaxtyping import Float
 
+from iam_cli.engine.errors import IamError
 from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.motion.skeleton import BONE_NAMES, PARENTS
 
 MOST_FRAMES, MOST_JOINTS = 2_000_000, 1000
+_MOST_POSED = 60_000_000  # a joint that never moves takes no room in a file, but does in memory
+
+
+def check_size(path: Path, frames: float, joints: int) -> None:
+    if joints > MOST_JOINTS:
+        raise IamError(f"{path} has over {MOST_JOINTS:,} joints, which is the limit. Export the body's alone.")
+    if not frames <= (most := min(MOST_FRAMES, _MOST_POSED // max(joints, 1))):
+        raise IamError(f"{path} is over the limit of {most:,} frames for a rig of {joints} joints. Split it.")
 
 
 @dataclass(frozen=True, eq=False)

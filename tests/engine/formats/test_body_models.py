@@ -143,6 +143,13 @@ def test_shapes_carry_over_both_ways(folder):
             assert measure(betas)["height_cm"] == pytest.approx(person.height_cm, abs=0.4)
 
 
+def test_a_stick_figure_keeps_its_height_and_gets_a_human_build(arrays, tmp_path):
+    np.savez(tmp_path / "a.npz", **arrays["smpl"] | {"v_template": arrays["smpl"]["v_template"] * [0.9, 1, 0.1]})
+    measured = measure(read_body_model(tmp_path / "a.npz").our_betas(np.zeros(10)))
+    assert measured["height_cm"] == pytest.approx(100 * np.ptp(arrays["smpl"]["v_template"][:, 1]), abs=0.5)
+    assert measured["mass_kg"] > 40
+
+
 @pytest.mark.parametrize("name", ["smplx/SMPLX_NEUTRAL.npz", "smplh/male/model.npz", "basicModel*"])
 def test_exported_parameters_make_the_body_that_is_drawn_and_come_back(name, folder, arrays, walk, tmp_path):
     clip, models = replace(walk[::10], fps=30), BodyModels(next(folder.glob(name)))

@@ -1,0 +1,43 @@
+"""Each fault that tools/fuzz.py, or reading its targets, has turned up."""
+
+import re
+
+import pytest
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.motion_files import load_motion, save_motion
+
+
+@pytest.fixture
+def bvh(walk, tmp_path):
+    """Load our own BVH of three frames, after a change to its text."""
+
+    def load(change):
+        save_motion(path := tmp_path / "a.bvh", walk[:3])
+        path.write_text(change(path.read_text()))
+        return load_motion(path)
+
+    return load
+
+
+def test_a_small_bvh_cannot_ask_for_all_memory(bvh):
+    still = "JOINT j\n{\nOFFSET 0 1 0\n}\n"
+    head, tail = "ROOT a\n{\nCHANNELS 1 Xposition\n", "}\nMOTION\nFrames: 1\nFrame Time: 0.1\n"
+    with pytest.raises(IamError, match="limit of 60,000 frames"):
+        bvh(lambda _: head + still * 999 + tail + "0\n" * 100_000)
+    with pytest.raises(IamError, match="over 1,000 joints"):
+        bvh(lambda _: head + still * 1000 + tail + "0\n")
+
+
+def test_a_bvh_whose_path_no_clip_could_hold_is_refused(bvh):
+    with pytest.raises(IamError, match="100 km"):
+        bvh(lambda text: text + "1e8" + " 0" * 68)
+
+
+def test_a_bone_of_no_length_never_gives_a_flattened_rotation(bvh):
+    def no_feet(text):
+        return re.sub(r"(ToeBase\s+\{\s+OFFSET|End Site\s+\{\s+OFFSET)[^\n]*", r"\1 0 0 0", text)
+
+    # Feet cannot be levelled by a rest pose that is not standing.
+    with pytest.raises(IamError, match="no length or no direction"):
+        bvh(lambda text: re.sub(r"(LeftLeg\s+\{\s+OFFSET)[^\n]*", r"\1 0.4 0 0", no_feet(text)))
