@@ -16,13 +16,16 @@ from prompts import BODIES, HELD_OUT
 from timing import command, iam, median_seconds
 
 from iam_cli.engine.diffusion.checkpoint import save_denoiser
-from iam_cli.engine.diffusion.config import PRESETS
+from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.generation.generator import Generator
 from iam_cli.engine.generation.request import Request
+from iam_cli.engine.training.settings import PRESETS
 
 SECONDS, FRAMES = 6, 180
 BASELINE_BATCH = 16  # as many as a CPU takes at once; the baseline's time for 100 is scaled from it
+_RECIPE = PRESETS["paper"]["diffusion"]
+PAPER = DenoiserConfig(_RECIPE["text_encoder"], 1536, **_RECIPE["size"])
 PROMPTS = [text for pair in HELD_OUT["motion"].values() for text in pair]
 
 
@@ -39,7 +42,7 @@ def generation(generator: Generator, count: int, repeats: int) -> float:
 
 @torch.inference_mode()
 def stock(count: int, repeats: int) -> float:
-    size = PRESETS["paper"]
+    size = PAPER
     layer = torch.nn.TransformerDecoderLayer(
         size.width, size.heads, size.feed_forward, activation="gelu", batch_first=True
     )
@@ -49,7 +52,7 @@ def stock(count: int, repeats: int) -> float:
 
 
 def main(folder: Path) -> None:
-    save_denoiser(folder / "paper.safetensors", Denoiser(PRESETS["paper"]), {})
+    save_denoiser(folder / "paper.safetensors", Denoiser(PAPER), {})
     ours, paper = Generator(device="cpu"), Generator(folder / "paper.safetensors", "cpu")
     for label, count, baseline_count, repeats in (("alone", 1, 1, 3), ("in a batch of 100", 100, BASELINE_BATCH, 1)):
         own, preset, plain = (

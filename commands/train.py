@@ -11,15 +11,21 @@ from iam_cli.commands.options import AsJson, Device
 def train(
     dataset: Annotated[Path, typer.Argument(help="A folder from `iam prepare`.")],
     out: Annotated[Path, Option("--out", "-o", help="The run folder to write.")],
-    model: Annotated[Literal["diffusion"], Option(help="What to train.")] = "diffusion",
-    preset: Annotated[Literal["default", "paper"] | None, Option(help="The model's size.")] = None,
+    model: Annotated[
+        Literal["diffusion", "distilled", "rvq", "masked", "evaluator"] | None,
+        Option(help="What to train; diffusion by default."),
+    ] = None,
+    preset: Annotated[str | None, Option(help="default, paper, or a TOML file of settings.")] = None,
     init: Annotated[str | None, Option(help="Start from these weights; `default` is the shipped ones.")] = None,
+    rvq: Annotated[str | None, Option(help="The quantiser for --model masked; the shipped one by default.")] = None,
+    text_encoder: Annotated[str | None, Option(help="A Hugging Face model's name, or its folder.")] = None,
     steps: Annotated[int | None, Option(help="The whole run's length in steps.")] = None,
     minutes: Annotated[float | None, Option(help="The whole run's length in minutes; 60 by default.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in -o, with its own settings.")] = False,
-    batch_frames: Annotated[int | None, Option(help="Frames a step; 7000 by default.")] = None,
+    batch_frames: Annotated[int | None, Option(help="Frames a step in each process; 7000 by default.")] = None,
     rate: Annotated[float | None, Option(help="The peak learning rate; 0.0015 by default.")] = None,
     seed: Annotated[int | None, Option(help="0 by default.")] = None,
+    workers: Annotated[int | None, Option(help="Processes that make batches; on a GPU, one a spare core.")] = None,
     device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -27,12 +33,12 @@ def train(
     if steps is not None and minutes is not None:
         raise typer.BadParameter("give one of them.", param_hint="--steps and --minutes")
     from iam_cli.engine.formats.tensors import read_header
-    from iam_cli.engine.training.session import train_denoiser
+    from iam_cli.engine.training.session import train_model
 
-    options = dict(
-        preset=preset, init=init, steps=steps, minutes=minutes, batch_frames=batch_frames, rate=rate, seed=seed
-    )
-    stated = {name: value for name, value in options.items() if value is not None}
+    what = dict(model=model, preset=preset, init=init, rvq=rvq, text_encoder=text_encoder)
+    how = dict(steps=steps, minutes=minutes, batch_frames=batch_frames, rate=rate, seed=seed)
+    stated = {name: value for name, value in [*what.items(), *how.items()] if value is not None}
     with console.progress() as progress:
-        weights = train_denoiser(dataset, out, stated, resume, device, progress)
-    console.result(weights, as_json, read_header(weights))
+        weights = train_model(dataset, out, stated, resume, device, workers, progress)
+    if weights:
+        console.result(weights, as_json, read_header(weights))

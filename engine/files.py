@@ -13,6 +13,8 @@ from iam_cli.engine.errors import IamError
 BUNDLED = Path(__file__).parents[1] / "checkpoints"
 WEIGHTS_FILE = "model.safetensors"  # in a run folder
 SHIPPED_DENOISER = BUNDLED / "diffusion.safetensors"
+SHIPPED_TOKENS = BUNDLED / "masked.safetensors"
+SHIPPED_EVALUATOR = BUNDLED / "evaluator.safetensors"
 
 
 @contextmanager

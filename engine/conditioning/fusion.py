@@ -10,6 +10,7 @@ from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.motion.clip import BETAS
 
 IMAGE_DIM = 512
+_IMAGE_GAIN = 6.0  # an image token has unit length, which is small beside a text's
 _USUAL_LOG_SECONDS = 1.6
 
 
@@ -23,9 +24,10 @@ class Prompt:
 
     def and_without_motion(self) -> "Prompt":
         """Twice the rows: these, and then the same people with no motion text."""
-        rows = list(range(len(self.motion.mask))) * 2
-        motion = Words(self.motion.features[rows], torch.cat([self.motion.mask, torch.zeros_like(self.motion.mask)]))
-        return Prompt(motion, self.identity[rows], None if self.image is None else self.image[rows])
+        features, mask = self.motion.features, self.motion.mask
+        motion = Words(features.repeat(2, 1, 1), torch.cat([mask, torch.zeros_like(mask)]))
+        identity = Words(self.identity.features.repeat(2, 1, 1), self.identity.mask.repeat(2, 1))
+        return Prompt(motion, identity, None if self.image is None else self.image.repeat(2, 1))
 
     def to(self, device: torch.device) -> "Prompt":
         return Prompt(
@@ -71,25 +73,32 @@ class _Reader(nn.Module):
         return tokens, mask, self.summarise(torch.cat([(weights.mT @ tokens).flatten(1), strongest], 1))
 
 
-class Fusion(nn.Module):
+class ReadsText(nn.Module):
+    """Holds the statistics that standardise the frozen encoder's features."""
+
     text_mean: Tensor
     text_scale: Tensor
 
-    def __init__(self, text_features: int, width: int) -> None:
+    def __init__(self, text_features: int) -> None:
         super().__init__()
         self.register_buffer("text_mean", torch.zeros(text_features))
         self.register_buffer("text_scale", torch.ones(text_features))
+
+    def _standard(self, words: Words) -> tuple[Tensor, Tensor]:
+        return (words.features - self.text_mean) / self.text_scale, words.mask
+
+
+class Fusion(ReadsText):
+    def __init__(self, text_features: int, width: int) -> None:
+        super().__init__(text_features)
         self.motion, self.identity = _Reader(text_features, width), _Reader(text_features, width)
         self.image = nn.Linear(IMAGE_DIM, width)
         self.duration = mlp(text_features, 64, 1)
         self.shape = mlp(width, width, BETAS)
 
-    def _standard(self, words: Words) -> tuple[Tensor, Tensor]:
-        return (words.features - self.text_mean) / self.text_scale, words.mask
-
     def _who(self, identity: Words, image: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         tokens, mask, summary = self.identity(*self._standard(identity))
-        token = self.image(summary.new_zeros(len(summary), IMAGE_DIM) if image is None else image)
+        token = self.image(summary.new_zeros(len(summary), IMAGE_DIM) if image is None else _IMAGE_GAIN * image)
         return (
             torch.cat([tokens, _normed(token)[:, None]], 1),
             nn.functional.pad(mask, (0, 1), value=True),

@@ -5,6 +5,7 @@ Importing `transformers` would take longer than all the rest of a command. A tes
 
 import json
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 
@@ -63,8 +64,15 @@ class TextEncoder:
             self.weights[key] = tensor
         self.vocabulary = self.weights["embeddings.word_embeddings.weight"]
 
+    def to(self, device: torch.device) -> "TextEncoder":
+        """A copy whose `states` are computed on `device`."""
+        moved = copy(self)
+        moved.weights = {name: tensor.to(device) for name, tensor in self.weights.items()}
+        moved.vocabulary = moved.weights["embeddings.word_embeddings.weight"]
+        return moved
+
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        ids = [self.tokenizer.encode(text).ids for text in texts]
+        ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts)]
         for text, row in zip(texts, ids, strict=True):
             if len(row) > MOST_TOKENS:
                 raise IamError(

@@ -1,157 +1,147 @@
-"""Training batches: spans drawn by class, each fitted to a fresh body, grouped by length with no padding.
+"""Training batches on the device: groups of clips, mirrored or not, with their texts and portraits.
 
 A batch is a function of the seed and the step alone, so a resumed run sees what an unbroken one would.
 """
 
-from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from itertools import chain, count
+from typing import Any, cast
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
+from torch.utils.data import DataLoader
 
-from iam_cli.engine.body.fitting import fit_poses, time_scale
-from iam_cli.engine.body.model import skeleton_of
-from iam_cli.engine.body.population import population
-from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.fusion import IMAGE_DIM, Prompt
 from iam_cli.engine.conditioning.text import Words
-from iam_cli.engine.data.dataset import Dataset, Span, Take
+from iam_cli.engine.data.dataset import Dataset
+from iam_cli.engine.data.draws import Draws, Groups
 from iam_cli.engine.data.embeddings import Embeddings, mirror_text
-from iam_cli.engine.motion.clip import FPS, Clip, sample
-from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, STATE_DIM, WINDOW_FRAMES, encode, mirror_features
+from iam_cli.engine.devices import send
+from iam_cli.engine.motion.clip import BETAS, FPS
+from iam_cli.engine.motion.features import MOTION_DIM, WINDOW_FRAMES, mirror_features
 from iam_cli.engine.motion.rotations import Array
 
-# Fitting a batch to its bodies costs about as much as a training step. So a round of batches is fitted once and
-# seen several times, mirrored every other time, and always with new captions, dropout and noise.
-ROUND, PASSES = 48, 8
+_POOL = 48  # about this many groups are in use at a time
 _STEADY_SECONDS = 6.0  # how long an action with no natural end is taken to last
-_GRID = 4  # every length is a multiple of this many frames
+_MIRROR = mirror_features(np.eye(MOTION_DIM, dtype=np.float32))
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
+    """This process's rows."""
+
     state: Float[Tensor, "batch frames 282"]  # not normalised
     offsets: Float[Tensor, "batch 22 3"]
     prompt: Prompt
     seconds: Float[Tensor, "batch"]  # each action's natural length
     shape_given: Bool[Tensor, "batch"]
+    rows: int  # of the whole team
 
 
 @dataclass(frozen=True)
-class _Draw:
-    span: Span
-    person: int
-    start: float  # in the take
-    seconds: float  # of the take
-    frames: float  # that it should fill, holding its last pose for those left over
-    pace: float  # seconds of the take in each second of the clip
+class Mix:
+    """The shares of rows that get each treatment."""
+
+    given_captions: float = 0.4  # the table's own, in place of a rewording
+    no_caption: float = 0.12
+    no_identity: float = 0.35  # of those who can go unnamed
+    portrait: float = 0.25  # of those who have one
+    shape_given: float = 0.25
 
 
-def _rests_at(clip: Clip, time: float) -> bool:
-    ends = sample(clip, np.array([time - 0.2, time]), FPS)
-    return bool(np.abs(np.diff(ends.root, axis=0)).max() < 0.03 and np.abs(np.diff(ends.rotations, axis=0)).max() < 0.2)
+class _Choices:
+    """A list of numbers for each of many owners."""
+
+    def __init__(self, lists: Iterable[list[int]]) -> None:
+        lists = list(lists)
+        self.sizes = np.array([len(items) for items in lists])
+        self._starts, self._items = self.sizes.cumsum() - self.sizes, np.array([*chain(*lists), -1])
+
+    def pick(self, owners: Int[Array, "rows"], roll: Float[Array, "rows"]) -> Int[Array, "rows"]:
+        """-1 for an owner with none."""
+        sizes = self.sizes[owners]
+        return self._items[np.where(sizes > 0, self._starts[owners] + (roll * sizes).astype(int), -1)]
 
 
 class Batches:
-    def __init__(self, dataset: Dataset, embeddings: Embeddings, spans: list[Span], frames: int, seed: int) -> None:
-        self.dataset, self.embeddings, self.spans, self.frames, self.seed = dataset, embeddings, spans, frames, seed
-        self.people = population(len(dataset.identities))
-        sizes = Counter(span.action for span in spans)
-        # Rare classes are drawn more often than their share, and so are the clean examples made for simple requests.
-        weights = np.array([sizes[span.action] ** -0.6 * span.weight * (1 if span.captions else 1.8) for span in spans])
-        self._odds = np.cumsum(weights / weights.sum())
-        self._unpack = cache(Take.unpack)
-        self._round = -1
-        self._groups: list[list[_Draw]] = []
-        self._fitted: dict[int, tuple[Array, Array]] = {}
+    """Fitting clips to bodies costs more than a training step. So each group is seen `passes` times, some steps
+    apart, mirrored every other time and always with new captions, dropout and noise."""
 
-    def _draw(self, rng: np.random.Generator) -> _Draw:
-        span = self.spans[int(np.searchsorted(self._odds[:-1], rng.random()))]
-        index = int(rng.integers(len(self.people)))
-        clip, person = self._unpack(self.dataset.takes[span.take]), self.people[index]
-        pace = rng.uniform(0.94, 1.06) / time_scale(clip.betas, person.betas, person.age)
-        longest, roll = WINDOW_FRAMES / FPS * pace, rng.random()
-        share = rng.uniform(0.7, 1) if roll < 0.25 else 1.0
-        seconds = min(span.seconds, longest, rng.triangular(0.8, 5, 10.5) if span.steady else share * span.seconds)
-        start = span.start + rng.random() * (span.seconds - seconds)
-        # Users ask for more time than an action takes: it then ends, and the figure stays as it is.
-        held = rng.uniform(0, 4) if roll > 0.75 and not span.steady and _rests_at(clip, start + seconds) else 0.0
-        return _Draw(span, index, start, seconds, min((seconds + held) / pace * FPS, WINDOW_FRAMES), pace)
-
-    def _plan(self, number: int) -> None:
-        rng = np.random.default_rng([self.seed, number])
-        draws, total = [], 0.0
-        while total < ROUND * self.frames:
-            draws.append(self._draw(rng))
-            total += draws[-1].frames
-        draws.sort(key=lambda draw: draw.frames)
-        ends = np.cumsum([draw.frames for draw in draws])
-        cuts = [0, *np.searchsorted(ends, np.arange(1, ROUND) * total / ROUND), len(draws)]
-        self._groups = [draws[a:b] for a, b in zip(cuts, cuts[1:], strict=False) if b > a]
-        self._round, self._fitted = number, {}
-
-    def _fit(self, draws: list[_Draw]) -> tuple[Array, Array]:
-        frames = max(2, round(draws[len(draws) // 2].frames / _GRID)) * _GRID
-        states, offsets = np.empty((len(draws), frames, STATE_DIM), np.float32), []
-        for state, draw in zip(states, draws, strict=True):
-            person = self.people[draw.person]
-            times = np.arange(frames) * np.clip(draw.frames / frames, 0.85, 1.15) * draw.pace / FPS
-            if times[-1] > draw.seconds:
-                ease = 0.15
-                times = times - ease * np.logaddexp(0, (times - draw.seconds) / ease)
-            source = sample(self._unpack(self.dataset.takes[draw.span.take]), draw.start + times, FPS)
-            skeleton = skeleton_of(person.betas)
-            state[:, :MOTION_DIM] = encode(fit_poses(source, person.betas, person.age), skeleton)
-            state[:, SHAPE] = person.betas
-            offsets.append(skeleton.offsets)
-        return states, np.stack(offsets)
-
-    def described(self, count: int, rng: np.random.Generator) -> tuple[Words, Float[Tensor, "count 10"]]:
-        """Identity sentences and their bodies, with no motion."""
-        people = rng.integers(len(self.people), size=count)
-        sentences = [row[rng.integers(len(row))] for row in (self.dataset.identities[person] for person in people)]
-        return self.embeddings.lookup(sentences), torch.from_numpy(
-            np.stack([self.people[person].betas for person in people])
+    def __init__(
+        self,
+        dataset: Dataset,
+        groups: Groups,
+        embeddings: Embeddings,
+        portraits: dict[str, Array] | None,
+        mix: Mix,
+        passes: int = 1,
+        workers: int = 0,
+    ) -> None:
+        self.groups, self.embeddings, self.mix, self.passes, self.workers = groups, embeddings, mix, passes, workers
+        self.team, self.seed, rows = groups.team, groups.seed, embeddings.rows
+        spans, people = groups.spans, groups.people
+        # Four lists a span: its given captions and its rewordings, each as they are and mirrored.
+        kinds = [(s.captions or s.extra_captions, s.extra_captions or s.captions) for s in spans]
+        self._captions = _Choices(
+            [rows[side(text)] for text in texts] for texts in chain(*kinds) for side in (str, mirror_text)
         )
+        sentences = [*dataset.identities[: len(people)], *(take.identities for take in dataset.takes)]
+        self._sentences = _Choices([rows[text] for text in own] for own in sentences)
+        self._described = np.flatnonzero(self._sentences.sizes)
+        self._ordinary = np.array([person.ordinary for person in people] + [True] * len(dataset.takes))
+        self._seconds = np.float32(
+            [min(s.seconds, _STEADY_SECONDS if s.steady else WINDOW_FRAMES / FPS) for s in spans]
+        )
+        pictures: list[list[int]] = [[] for _ in sentences]
+        for row, person in enumerate(portraits["person"].tolist() if portraits else []):
+            if person < len(people):  # -1 - i is take i
+                pictures[person if person >= 0 else len(people) - 1 - person].append(row)
+        self._pictures = _Choices(pictures)
+        tokens = portraits["tokens"] if portraits else np.zeros((0, IMAGE_DIM))
+        self._tokens = self._send(np.pad(tokens, ((0, 1), (0, 0))).astype(np.float32))  # the last row is no picture
+        self._order = self._send(np.r_[np.abs(_MIRROR).argmax(0), MOTION_DIM : MOTION_DIM + BETAS])
+        self._signs = self._send(np.r_[_MIRROR.sum(0), np.ones(BETAS, np.float32)])
+        self._pool: dict[int, tuple[Draws, Tensor, Tensor]] = {}
+        self._coming: Iterator[tuple[int, Any]] | None = None
+
+    def _send(self, values: Any) -> Tensor:
+        return send(values, self.team.device)
+
+    def _group(self, number: int, oldest: int) -> tuple[Draws, Tensor, Tensor]:
+        if self.workers and self._coming is None:
+            loader = DataLoader(cast(Any, self.groups), None, sampler=count(oldest), num_workers=self.workers)
+            self._coming = enumerate(loader, oldest)
+        while number not in self._pool:
+            made, (states, offsets) = next(self._coming) if self._coming else (number, self.groups[number])
+            self._pool = {index: group for index, group in self._pool.items() if index >= oldest}
+            self._pool[made] = self.groups.draws(made), self._send(states), self._send(offsets)
+        return self._pool[number]
+
+    def described(self, rows: int, rng: np.random.Generator) -> tuple[Words, Float[Tensor, "rows 10"]]:
+        """This process's share of some identity sentences and their bodies, with no motion."""
+        bodies, roll = self.team.own(rng.choice(self._described, rows)), self.team.own(rng.random(rows))
+        return self.embeddings.lookup(self._sentences.pick(bodies, roll)), self._send(self.groups.betas[bodies])
 
     def __call__(self, step: int) -> Batch:
-        number, within = divmod(step, ROUND * PASSES)
-        if number != self._round:
-            self._plan(number)
-        lap, place = divmod(within, ROUND)
-        group = int(np.random.default_rng([self.seed, number, lap]).permutation(ROUND)[place]) % len(self._groups)
-        draws = self._groups[group]
-        if group not in self._fitted:
-            self._fitted[group] = self._fit(draws)
-        states, offsets = self._fitted[group]
-        states = states.copy()
-        rng = np.random.default_rng([self.seed, number, lap, place])
-        mirrored = (np.arange(len(draws)) + lap) % 2 == 1
-        states[mirrored, :, :MOTION_DIM] = mirror_features(states[mirrored, :, :MOTION_DIM])
-        shape_given = rng.random(len(draws)) < 0.25
-        captions, identities = [], []
-        for draw, mirror, given in zip(draws, mirrored, shape_given, strict=True):
-            span, person, sentences = draw.span, self.people[draw.person], self.dataset.identities[draw.person]
-            texts = (
-                span.captions
-                if span.captions and (not span.extra_captions or rng.random() < 0.35)
-                else span.extra_captions
-            )
-            caption = texts[rng.integers(len(texts))]
-            captions.append("" if rng.random() < 0.1 else mirror_text(caption) if mirror else caption)
-            # With no identity and no shape the model should make an ordinary adult, so only those go unnamed.
-            unnamed = rng.random() < 0.35 and (person.ordinary or (given and person.age < 55))
-            identities.append("" if unnamed else sentences[rng.integers(len(sentences))])
-        seconds = [
-            min(draw.span.seconds, _STEADY_SECONDS if draw.span.steady else WINDOW_FRAMES / FPS) for draw in draws
-        ]
-        prompt = Prompt(self.embeddings.lookup(captions), self.embeddings.lookup(identities))
-        return Batch(
-            torch.from_numpy(states),
-            torch.from_numpy(offsets),
-            prompt,
-            torch.tensor(seconds),
-            torch.from_numpy(shape_given),
-        )
+        newest, lap = divmod(step, self.passes)
+        apart, mix = max(1, _POOL // self.passes), self.mix
+        number = (newest - lap * apart) % (newest + 1)
+        draws, states, offsets = self._group(number, max(0, newest - (self.passes - 1) * apart))
+        rows = len(draws.span)
+        span, body, mirrored = map(self.team.own, (draws.span, draws.body, (np.arange(rows) + lap) % 2))
+        roll = iter(self.team.own(np.random.default_rng([self.seed, 1, step]).random((rows, 8))).T)
+        states = torch.where(self._send(mirrored > 0)[:, None, None], states[..., self._order] * self._signs, states)
+        captions = self._captions.pick(4 * span + 2 * (next(roll) > mix.given_captions) + mirrored, next(roll))
+        captions[next(roll) < mix.no_caption] = -1
+        pictures = np.where(next(roll) < mix.portrait, self._pictures.pick(body, next(roll)), -1)
+        # A photo's shape is read off it first, and so is mostly given too.
+        given = next(roll) < np.where(pictures >= 0, 0.6, mix.shape_given)
+        # With no identity, picture or shape the model should make an ordinary adult, so only those go unnamed.
+        known = self._ordinary[body] | (pictures >= 0) | (given & (self.groups.ages[body] < 55))
+        identities = np.where((next(roll) < mix.no_identity) & known, -1, self._sentences.pick(body, next(roll)))
+        texts = map(self.embeddings.lookup, (captions, identities))
+        prompt = Prompt(next(texts), next(texts), self._tokens[self._send(pictures)])
+        return Batch(states, offsets, prompt, self._send(self._seconds[span]), self._send(given), rows)

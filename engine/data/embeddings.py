@@ -2,24 +2,25 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
+from jaxtyping import Int
 from torch import Tensor
 
 from iam_cli.engine.conditioning.text import Words, text_encoder
 from iam_cli.engine.data.dataset import Dataset
-from iam_cli.engine.devices import mixed_precision
+from iam_cli.engine.devices import mixed_precision, send
 from iam_cli.engine.files import slug
 from iam_cli.engine.formats.tensors import read_header, read_tensors, write_tensors
 from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.progress import Progress, silent
 
 _KIND = "text embeddings"
+_CPU = torch.device("cpu")
 _SIDE = re.compile(r"\b(?:(left|right)(?=wards?\b|\b)|(counter-?|anti-?)?clockwise\b)", re.I)
 
 
@@ -37,7 +38,7 @@ def mirror_text(text: str) -> str:
 @dataclass(frozen=True, eq=False)
 class Embeddings:
     rows: dict[str, int]
-    starts: Tensor  # where each text's tokens begin, and where the last one's end
+    starts: Array  # where each text's tokens begin, and where the last one's end
     states: Tensor  # the encoder's last layer, one row a token
     words: Tensor  # each token's row in `vocabulary`
     vocabulary: Tensor  # the input embeddings that occur
@@ -45,45 +46,46 @@ class Embeddings:
     def features(self, tokens: Tensor) -> Tensor:
         return torch.cat([self.states[tokens], self.vocabulary[self.words[tokens]]], -1).float()
 
-    def lookup(self, texts: Sequence[str]) -> Words:
-        """An empty text gives a masked row."""
-        rows = torch.tensor([self.rows[text] if text else 0 for text in texts])
-        lengths = (self.starts[rows + 1] - self.starts[rows]) * torch.tensor([bool(text) for text in texts])
-        order = torch.arange(max(2, int(lengths.max())))
-        mask = order < lengths[:, None]
-        return Words(self.features((self.starts[rows, None] + order) * mask), mask)
+    def lookup(self, rows: Int[Array, "texts"]) -> Words:
+        """A row of -1 is no text."""
+        lengths = (self.starts[rows + 1] - self.starts[rows]) * (rows >= 0)
+        order = np.arange(max(2, lengths.max()))
+        mask, device = order < lengths[:, None], self.states.device
+        return Words(self.features(send((self.starts[rows, None] + order) * mask, device)), send(mask, device))
 
 
-def _encode(texts: list[str], encoder_name: str, progress: Progress) -> dict[str, Array]:
-    encoder = text_encoder(encoder_name)
+def _encode(texts: list[str], encoder_name: str, device: torch.device, progress: Progress) -> dict[str, Array]:
+    encoder = text_encoder(encoder_name).to(device)
     ids = encoder.tokenize(texts)
-    starts = np.cumsum([0, *map(len, ids)])
-    states = np.empty((starts[-1], encoder.vocabulary.shape[1]), np.float16)
-    done = 0
-    by_length = sorted(range(len(ids)), key=lambda row: len(ids[row]))
-    for size, group in groupby(by_length, key=lambda row: len(ids[row])):
-        for rows in torch.tensor(list(group)).split(2048 // size):
-            with mixed_precision(torch.device("cpu")):
-                encoded = encoder.states(torch.tensor([ids[row] for row in rows.tolist()]))
-            states[starts[rows.numpy(), None] + np.arange(size)] = encoded.half().numpy()
-            done += len(rows)
+    sizes = np.array([len(row) for row in ids])
+    starts, flat = np.r_[0, sizes.cumsum()], np.fromiter(chain.from_iterable(ids), np.int64)
+    states = torch.empty((starts[-1], encoder.vocabulary.shape[1]), dtype=torch.float16, device=device)
+    done, at_once = 0, 2048 if device.type == "cpu" else 65536
+    for size in np.unique(sizes):
+        alike = starts[:-1][sizes == size, None] + np.arange(size)
+        for tokens in np.array_split(alike, -(-alike.size // at_once)):
+            with mixed_precision(device):
+                states[send(tokens, device)] = encoder.states(send(flat[tokens], device)).half()
+            done += len(tokens)
             progress("Encoding text", done, len(ids))
-    used, words = np.unique(np.concatenate(ids), return_inverse=True)
-    vocabulary = encoder.vocabulary[used].half().numpy()
-    return {"starts": starts, "states": states, "words": words.astype(np.int32), "vocabulary": vocabulary}
+    used, words = np.unique(flat, return_inverse=True)
+    vocabulary = encoder.vocabulary[used].half().cpu().numpy()
+    return {"starts": starts, "states": states.cpu().numpy(), "words": words.astype(np.int32), "vocabulary": vocabulary}
 
 
-def embeddings_for(folder: Path, dataset: Dataset, encoder_name: str, progress: Progress = silent) -> Embeddings:
+def embeddings_for(
+    folder: Path, dataset: Dataset, encoder_name: str, progress: Progress = silent, device: torch.device = _CPU
+) -> Embeddings:
     """From the cache in the dataset's folder, which is written first if it is missing or out of date."""
     captions = {caption for span in dataset.spans for caption in span.captions + span.extra_captions}
-    texts = sorted(captions | set(map(mirror_text, captions)) | {text for row in dataset.identities for text in row})
+    people = chain(*dataset.identities, *(take.identities for take in dataset.takes))
+    texts = sorted({*captions, *map(mirror_text, captions), *people})
     digest = hashlib.sha256("\n".join([encoder_name, *texts]).encode()).hexdigest()
     path = folder / f"text-{slug(Path(encoder_name).name)}.safetensors"
     if path.exists() and read_header(path, _KIND)["texts"] == digest:
         arrays = read_tensors(path, _KIND)[1]
     else:
-        arrays = _encode(texts, encoder_name, progress)
+        arrays = _encode(texts, encoder_name, device, progress)
         write_tensors(path, _KIND, {"encoder": encoder_name, "texts": digest}, arrays)
-    return Embeddings(
-        {text: row for row, text in enumerate(texts)}, **{k: torch.from_numpy(v) for k, v in arrays.items()}
-    )
+    tensors = (torch.from_numpy(arrays[name]).to(device) for name in ("states", "words", "vocabulary"))
+    return Embeddings({text: row for row, text in enumerate(texts)}, arrays["starts"], *tensors)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from iam_cli.engine.conditioning.text import DISTILBERT, MINILM
+from iam_cli.engine.conditioning.text import MINILM
 
 
 @dataclass(frozen=True)
@@ -18,19 +18,7 @@ class DenoiserConfig:
     steps: int = 6
     guidance: float = 3.0
     guide_above: float = 0.75  # the noise level below which guidance is skipped; it only adds jitter there
+    most_leaps: int = 0  # a distilled model takes up to this many steps with no second pass for guidance
 
 
-PRESETS = {
-    "default": DenoiserConfig(),
-    "paper": DenoiserConfig(
-        DISTILBERT,
-        1536,
-        frames_per_token=1,
-        layers=8,
-        feed_forward=1024,
-        text_every=1,
-        steps=50,
-        guidance=2.5,
-        guide_above=0.0,
-    ),
-}
+LEAP_GUIDANCE = (1.0, 5.0)  # the range that distillation covers

@@ -1,4 +1,4 @@
-"""What the denoiser is trained to minimise."""
+"""What the denoiser and the quantiser are trained to minimise."""
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
+from iam_cli.engine.devices import send
 from iam_cli.engine.motion import features as ft
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import FPS
@@ -32,14 +33,18 @@ def state_loss(predicted: Float[Tensor, "batch frames 282"], clean: Float[Tensor
     error = predicted - clean
     change = error[:, 1:, ft.ROTATIONS] - error[:, :-1, ft.ROTATIONS]
     channels = F.smooth_l1_loss(predicted, clean, reduction="none").mean((0, 1))
-    return (channels * CHANNEL_WEIGHTS.to(clean.device)).sum() + 2 * change.square().mean()
+    return (channels * send(CHANNEL_WEIGHTS, clean.device)).sum() + 2 * change.square().mean()
 
 
-def _feet(state: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
-    """Heights and world velocities of the balls of the feet, from the channels that decoding reads."""
-    rotations = from_6d(state[..., ft.ROTATIONS].unflatten(-1, (sk.JOINTS, 6))[:, :, : sk.LOWER_BODY])
-    root = F.pad(state[..., ft.PELVIS_HEIGHT, None], (1, 1))
-    x, y, z = sk.forward(root, rotations, offsets[:, None])[0][:, :, sk.TOES].unbind(-1)
+def joints(state: Float[Tensor, "batch frames 282"], offsets: Float[Tensor, "batch 22 3"]) -> Tensor:
+    """Joint positions over the origin, from the channels that decoding reads, for a state in metres."""
+    rotations = from_6d(state[..., ft.ROTATIONS].unflatten(-1, (sk.JOINTS, 6)))
+    return sk.forward(F.pad(state[..., ft.PELVIS_HEIGHT, None], (1, 1)), rotations, offsets[:, None])[0]
+
+
+def _feet(state: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+    """Heights and world velocities of the balls of the feet."""
+    x, y, z = positions[:, :, sk.TOES[0] : sk.TOES[1] + 1].unbind(-1)
     travel, turn = state[:, 1:, ft.TRAVEL], -state[:, 1:, ft.TURN.start + 2, None]
     moves = [
         x.diff(dim=1) + travel[..., :1] + turn * z[:, 1:],
@@ -49,9 +54,11 @@ def _feet(state: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
     return y, FPS * torch.stack(moves, -1)
 
 
-def foot_loss(predicted: Tensor, clean: Tensor, offsets: Float[Tensor, "batch 22 3"]) -> Tensor:
-    """On states in metres: feet are at the right height and move as the real ones do, above all when planted."""
-    (height, velocity), (real_height, real_velocity) = _feet(predicted, offsets), _feet(clean, offsets)
+def body_loss(predicted: Tensor, clean: Tensor, offsets: Float[Tensor, "batch 22 3"], reach: float = 4) -> Tensor:
+    """On states in metres: joints are in place, and feet move as the real ones do, above all when planted."""
+    positions, real = joints(predicted, offsets), clean[..., ft.POSITIONS].unflatten(-1, (sk.JOINTS, 3))
+    (height, velocity), (real_height, real_velocity) = _feet(predicted, positions), _feet(clean, real)
     planted = real_velocity.norm(dim=-1, keepdim=True) < 0.15
     slip = F.smooth_l1_loss(velocity, real_velocity, reduction="none", beta=0.2) * (0.3 + planted)
-    return slip.mean() + 4 * F.smooth_l1_loss(height, real_height, beta=0.02)
+    places = reach * F.smooth_l1_loss(positions, real, beta=0.02)
+    return slip.mean() + 4 * F.smooth_l1_loss(height, real_height, beta=0.02) + places

@@ -1,10 +1,14 @@
 """The noise process: state = (1 - level) x + level noise."""
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from iam_cli.engine.motion.features import SHAPE, STATE_DIM
+from iam_cli.engine.motion.rotations import Array
+
+SHAPE_VARIETY = 0.5  # when sampling: at full variety, too many bodies stray from their description
 
 
 def draw_noise(
@@ -16,9 +20,9 @@ def draw_noise(
     return noise
 
 
-def training_levels(batch: int, generator: torch.Generator) -> Float[Tensor, "batch"]:
+def training_levels(batch: int, rng: np.random.Generator) -> Float[Array, "batch"]:
     """Mostly high: a clip is so redundant that its action is settled while it is nearly all noise."""
-    return (1.7 + 1.8 * torch.randn(batch, generator=generator, device=generator.device)).sigmoid()
+    return 1 / (1 + np.exp(-rng.normal(1.5, 1.9, batch), dtype=np.float32))
 
 
 def sampling_levels(steps: int) -> list[float]:

@@ -7,19 +7,39 @@ from jaxtyping import Float
 from torch import Tensor
 
 from iam_cli.engine.conditioning.fusion import Prompt
-from iam_cli.engine.diffusion.denoiser import Denoiser, Known
+from iam_cli.engine.conditioning.known import Known
+from iam_cli.engine.conditioning.transformer import Context
+from iam_cli.engine.diffusion.config import LEAP_GUIDANCE
+from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.diffusion.noise import sampling_levels
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE
 
 State = Float[Tensor, "batch frames 282"]
 
 
-def euler(predict: Callable[[State, float], State], noise: State, levels: Sequence[float]) -> State:
-    """Walk down `levels`, and return the last prediction."""
+def euler(predict: Callable[[State, float], State], noise: State, levels: Sequence[float], end: float = 0) -> State:
+    """Walk down `levels` to `end`. At 0, the state is the last prediction."""
     state = levels[0] * noise
-    for level, following in zip(levels, [*levels[1:], 0.0], strict=True):
+    for level, following in zip(levels, [*levels[1:], end], strict=True):
         state = torch.lerp(predict(state, level), state, following / level)
     return state
+
+
+def guided(model: Denoiser, both: Context, known: Known, state: State, level: float, guidance: Tensor | None) -> State:
+    """One prediction. `both` holds these rows and then, if there is `guidance`, the same with no motion text."""
+    levels = state.new_full((len(state),), level)
+    if guidance is not None and level > model.config.guide_above:
+        clean, plain = model(state.repeat(2, 1, 1), levels.repeat(2), both, known.repeated(2)).float().chunk(2)
+        # Guidance sharpens the action only. Pushing the identity too would caricature the body.
+        motion = torch.lerp(plain, clean, guidance[:, None, None])
+    else:
+        motion = clean = model(state, levels, both.first(len(state)), known).float()
+    # The denoiser predicts a shape for every frame, but a person has one body.
+    return _with_shape(motion, known.betas_or(clean[..., SHAPE].mean(1)))
+
+
+def _with_shape(state: State, betas: Float[Tensor, "batch 10"]) -> State:
+    return torch.cat([state[..., :MOTION_DIM], betas[:, None].expand(-1, state.shape[1], -1)], -1)
 
 
 def sample_state(
@@ -31,26 +51,23 @@ def sample_state(
     guidance: float,
     constrain: Callable[[Tensor], Known] | None = None,
 ) -> State:
-    """Motion and shape together, normalised.
+    """Motion and shape together, normalised. A distilled model leaps, unless it is asked for more steps.
 
     `constrain` is given the first estimate of the betas, and returns what is known from then on.
     """
-    both = model.context(model.fusion(prompt.and_without_motion()))
+    strength = noise.new_full((len(noise),), guidance)
+    leaps = steps <= model.config.most_leaps and LEAP_GUIDANCE[0] <= guidance <= LEAP_GUIDANCE[1]
+    twice = guidance != 1 and not leaps
+    context = model.context(model.fusion(prompt.and_without_motion() if twice else prompt))
+    if leaps:
+        context = model.leaping(context, steps, strength)
 
     def predict(state: State, level: float) -> State:
         nonlocal known, constrain
-        levels = state.new_full((len(state),), level)
-        if guidance != 1 and level > model.config.guide_above:
-            clean, plain = model(state.repeat(2, 1, 1), levels.repeat(2), both, known.twice()).chunk(2)
-            # Guidance sharpens the action only. Pushing the identity too would caricature the body.
-            clean = torch.cat([torch.lerp(plain, clean, guidance)[..., :MOTION_DIM], clean[..., SHAPE]], -1)
-        else:
-            clean = model(state, levels, both.first(len(state)), known)
-        # The denoiser predicts a shape for every frame, but a person has one body.
-        betas = clean[..., SHAPE].mean(1)
+        clean = guided(model, context, known, state, level, strength if twice else None)
         if constrain:
-            known, constrain = constrain(betas), None
-        clean[..., SHAPE] = known.betas_or(betas)[:, None]
+            known, constrain = constrain(clean[:, 0, SHAPE]), None
+            return _with_shape(clean, known.betas_or(clean[:, 0, SHAPE]))
         return clean
 
     return euler(predict, noise, sampling_levels(steps))

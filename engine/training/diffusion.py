@@ -1,97 +1,109 @@
-"""The denoiser as a task for the training loop."""
+"""The denoiser's tasks: learning from motion, and learning from itself to take fewer passes."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 
 from iam_cli.engine.conditioning.fusion import Prompt
-from iam_cli.engine.conditioning.text import Words
-from iam_cli.engine.data.batches import Batch, Batches
-from iam_cli.engine.devices import mixed_precision
-from iam_cli.engine.diffusion.checkpoint import save_denoiser
-from iam_cli.engine.diffusion.denoiser import Denoiser, Known
-from iam_cli.engine.diffusion.loss import foot_loss, state_loss
-from iam_cli.engine.diffusion.masks import draw_mask
-from iam_cli.engine.diffusion.noise import draw_noise, training_levels
-from iam_cli.engine.motion.features import BLOCKS, MOTION_DIM, SHAPE
+from iam_cli.engine.conditioning.known import Known
+from iam_cli.engine.conditioning.transformer import Context
+from iam_cli.engine.data.batches import Batch
+from iam_cli.engine.devices import send
+from iam_cli.engine.diffusion.config import LEAP_GUIDANCE
+from iam_cli.engine.diffusion.denoiser import Denoiser
+from iam_cli.engine.diffusion.loss import body_loss, state_loss
+from iam_cli.engine.diffusion.masks import draw_masks, spread
+from iam_cli.engine.diffusion.noise import SHAPE_VARIETY, draw_noise, sampling_levels, training_levels
+from iam_cli.engine.diffusion.sampler import euler, guided
+from iam_cli.engine.motion.features import MOTION_DIM, SHAPE
+from iam_cli.engine.training.task import Dice, Task
 
-_TEXT_NOISE = 0.3  # in standard deviations; stops the model from learning captions by heart
-_KNOWN_EVERY = 4  # one batch in this many has known frames or channels
-_SENTENCES = 48
-_FOOT_WEIGHT = 0.25
-_VALIDATION_BATCHES = 8
-
-
-def fit_normalisation(model: Denoiser, batches: Batches) -> None:
-    """A mean for each channel and one scale for each block, as some channels never vary. Betas need neither."""
-    frames = torch.cat([batches(step).state.flatten(0, 1) for step in range(12)])
-    model.mean[:MOTION_DIM] = frames[:, :MOTION_DIM].mean(0)
-    for block in BLOCKS:
-        model.scale[block] = frames[:, block].var(0).mean().sqrt().clamp(min=1e-3)
-    count = len(batches.embeddings.states)
-    tokens = batches.embeddings.features(torch.arange(0, count, 1 + count // 50_000))
-    model.fusion.text_mean[:], model.fusion.text_scale[:] = tokens.mean(0), tokens.std(0).clamp(min=1e-3)
+_KNOWN_SHARE = 0.35  # of rows that have known frames or channels
+_BODY_WEIGHT, _KNOWN_WEIGHT = 0.25, 0.3
+_CLEAR = 0.7  # only below this noise level does a state show which foot is down
+_TEACHER_STEPS = 8
 
 
-class DiffusionTask:
-    def __init__(self, model: Denoiser, training: Batches, validation: Batches | None, device: torch.device) -> None:
-        self.model, self.training, self.validation, self.device = model.to(device), training, validation, device
+def _with_known_motion(known: Known, clean: Tensor, rows: int, dice: Dice) -> Known:
+    when, which = draw_masks(rows, clean.shape[1], dice.rng)
+    which *= dice.rng.random((rows, 1, 1)) < _KNOWN_SHARE
+    mask = spread(dice.team.own(when), dice.team.own(which), clean.device)
+    return replace(known, motion=clean[..., :MOTION_DIM], motion_mask=mask)
 
-    def hidden_matrices(self) -> list[nn.Parameter]:
-        return self.model.hidden_matrices()
 
-    def _loss(self, model: Denoiser, batch: Batch, step: int) -> Tensor:
-        device, rng = self.device, np.random.default_rng([self.training.seed, step])
-        generator = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
-        state, prompt = batch.state.to(device), batch.prompt.to(device)
-        size, frames, _ = state.shape
-        clean = (state - model.mean) / model.scale
-        levels = training_levels(size, generator)
-        noisy = draw_noise(size, frames, generator).lerp_(clean, 1 - levels[:, None, None])
-        known = Known(betas=clean[:, 0, SHAPE], betas_mask=batch.shape_given.to(device))
-        # Words to shape is cheap to learn, so it gets many more examples than the batch has.
-        sentences, betas = self.training.described(_SENTENCES, rng)
-        sentences = sentences.to(device)
+def _miss(predicted: Tensor, known: Known) -> Tensor:
+    """How far each row is from its known values, however few they are; summed over rows."""
+    assert known.motion is not None and known.motion_mask is not None
+    errors = torch.nn.functional.smooth_l1_loss(predicted[..., :MOTION_DIM], known.motion, reduction="none", beta=0.1)
+    return ((errors * known.motion_mask).sum((1, 2)) / (known.motion_mask.sum((1, 2)) + 30)).sum()
 
-        def blurred(words: Words) -> Words:
-            noise = torch.randn(len(words.mask), 1, words.features.shape[-1], generator=generator, device=device)
-            return Words(words.features + _TEXT_NOISE * model.fusion.text_scale * noise, words.mask)
 
+class DiffusionTask(Task):
+    def measure(self, model: Denoiser, batch: Batch, dice: Dice) -> Tensor:
+        rows, state = batch.rows, batch.state
+        clean, drawn = (state - model.mean) / model.scale, training_levels(rows, dice.rng)
+        levels, noise = dice.send(drawn), dice.team.own(draw_noise(rows, state.shape[1], dice.generator))
+        condition, known, loss = self.conditioned(model.fusion, batch, dice)
         if model.training:
-            sentences, prompt = (
-                blurred(sentences),
-                Prompt(blurred(prompt.motion), blurred(prompt.identity), prompt.image),
-            )
-            if step % _KNOWN_EVERY == _KNOWN_EVERY - 1:
-                mask = torch.from_numpy(np.stack([draw_mask(frames, rng) for _ in range(size)])).to(device)
-                known = replace(known, motion=clean[..., :MOTION_DIM], motion_mask=mask)
-        with mixed_precision(device):
-            condition, expected = model.fusion(prompt), model.fusion.expected_betas(sentences)
-            predicted = model(noisy, levels, model.context(condition), known).float()
-        # Only a fairly clean state shows which foot is down.
-        clear = levels.argsort()[: max(1, size // 3)]
-        feet = foot_loss(predicted[clear] * model.scale + model.mean, state[clear], batch.offsets.to(device)[clear])
-        duration = F.smooth_l1_loss(condition.log_seconds.float(), batch.seconds.to(device).log(), beta=0.2)
-        shape = F.mse_loss(
-            torch.cat([condition.betas, expected]).float(), torch.cat([clean[:, 0, SHAPE], betas.to(device)])
-        )
-        return state_loss(predicted, clean) + _FOOT_WEIGHT * feet + 0.02 * duration + 0.15 * shape
+            known = _with_known_motion(known, clean, rows, dice)
+        with self.precision():
+            predicted = model(clean.lerp(noise, levels[:, None, None]), levels, model.context(condition), known).float()
+        loss = loss + state_loss(predicted, clean) * len(state) / rows
+        if model.training:
+            loss = loss + _KNOWN_WEIGHT * _miss(predicted, known) / rows
+        if len(own := np.flatnonzero(dice.team.own(drawn) < _CLEAR)):
+            clear = send(own, state.device)
+            body = body_loss(predicted[clear] * model.scale + model.mean, state[clear], batch.offsets[clear])
+            loss = loss + _BODY_WEIGHT * body * len(own) / (drawn < _CLEAR).sum()
+        return loss
 
-    def loss(self, step: int) -> Tensor:
-        return self._loss(self.model, self.training(step), step)
+
+@dataclass(eq=False)
+class DistillationTask(DiffusionTask):
+    """The teacher samples with guidance and many steps; the model learns to land on its path with one pass a leap.
+
+    One step in three is ordinary training, so that the model stays a denoiser for editing and fine-tuning.
+    """
+
+    teacher: Denoiser = field(kw_only=True)
 
     @torch.no_grad()
-    def validate(self, model: Denoiser) -> float | None:
-        if self.validation is None:
-            return None
-        steps = range(_VALIDATION_BATCHES)
-        return sum(self._loss(model, self.validation(step), step).item() for step in steps) / len(steps)
+    def _lessons(self, prompt: Prompt, noise: Tensor, known: Known, steps: int, guidance: Tensor) -> list[Tensor]:
+        """Each leap's starting state, and the prediction that would carry it to where the teacher went."""
+        starts, targets, between = [], [], -(-_TEACHER_STEPS // steps)
+        both = self.teacher.context(self.teacher.fusion(prompt.and_without_motion()))
+        predict, levels = partial(guided, self.teacher, both, known, guidance=guidance), sampling_levels(steps)
+        state = levels[0] * noise
+        for level, following in pairwise([*levels, 0.0]):
+            ends = torch.tensor([level, following or level / 3]).logit().tolist()
+            small = torch.linspace(ends[0], ends[1], between + 1).sigmoid()[:-1].tolist()
+            starts.append(state)
+            state = euler(predict, state / small[0], small, following)
+            targets.append((state - following / level * starts[-1]) / (1 - following / level))
+        return [torch.cat(starts), torch.cat(targets)]
 
-    def save(self, path: Path, model: Denoiser, training: Mapping[str, Any]) -> None:
-        save_denoiser(path, model, training)
+    def measure(self, model: Denoiser, batch: Batch, dice: Dice) -> Tensor:
+        if model.training and dice.rng.random() < 1 / 3:
+            return super().measure(model, batch, dice)
+        rows, (size, frames, _) = batch.rows, batch.state.shape
+        steps = int(dice.rng.integers(min(3, model.config.most_leaps), model.config.most_leaps + 1))
+        steps = 2 if dice.rng.random() < 0.08 else steps
+        guidance = dice.send(dice.rng.triangular(LEAP_GUIDANCE[0], 2.5, LEAP_GUIDANCE[1], rows).astype(np.float32))
+        noise = dice.team.own(draw_noise(rows, frames, dice.generator, SHAPE_VARIETY))
+        known = Known(betas=batch.state[:, 0, SHAPE], betas_mask=batch.shape_given)
+        known = _with_known_motion(known, (batch.state - model.mean) / model.scale, rows, dice)
+        levels = send(np.repeat(np.float32(sampling_levels(steps)), size), noise.device)
+        # Noise on the text widens the prompts that the two are held equal on.
+        prompt = replace(batch.prompt, motion=dice.blurred(batch.prompt.motion, rows, model.fusion))
+        with self.precision():
+            starts, targets = self._lessons(prompt, noise, known, steps, guidance)
+        with self.precision():
+            context: Context = model.leaping(model.context(model.fusion(prompt)), steps, guidance)
+            predicted = model(starts, levels, context.repeated(steps), known.repeated(steps)).float()
+        last, real = (states[-size:] * model.scale + model.mean for states in (predicted, targets))
+        body = body_loss(last, real, batch.offsets)
+        return (3 * state_loss(predicted, targets) + _BODY_WEIGHT * body) * size / rows

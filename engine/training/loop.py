@@ -1,73 +1,61 @@
 """One training loop for every model: optimiser, weight averaging, budget, validation and checkpoints."""
 
+import math
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol
 
-from torch import Tensor, nn
+import torch
+from torch import nn
 
+from iam_cli.engine.devices import send
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.progress import Progress, silent
+from iam_cli.engine.training.settings import Settings
 from iam_cli.engine.training.state import Run, Trainee
+from iam_cli.engine.training.task import Task
 
 SAVE_SECONDS = 120
 _WARM_UP_STEPS = 100
 
 
-class Task(Protocol):
-    """What the loop needs of a model. Both losses depend on their arguments and the weights alone."""
-
-    @property
-    def model(self) -> nn.Module: ...
-
-    def hidden_matrices(self) -> list[nn.Parameter]: ...
-
-    def loss(self, step: int) -> Tensor: ...
-
-    def validate(self, model: Any) -> float | None: ...
-
-    def save(self, path: Path, model: Any, training: Mapping[str, Any]) -> None: ...
+def _spent(settings: Settings, step: int, seconds: float) -> float:
+    """The share of the whole run that is done, earlier sittings included."""
+    return step / settings.steps if settings.steps else seconds / (60 * (settings.minutes or 0))
 
 
-@dataclass(frozen=True)
-class Budget:
-    """The whole run's length, earlier sittings included. Exactly one of the two is set."""
-
-    steps: int | None = None
-    minutes: float | None = None
-
-    def spent(self, step: int, seconds: float) -> float:
-        return step / self.steps if self.steps else seconds / (60 * (self.minutes or 0))
-
-
-def train(task: Task, run: Run, budget: Budget, rate: float, resume: bool, progress: Progress = silent) -> None:
-    trainee = Trainee(task.model, task.hidden_matrices())
+def train(task: Task, run: Run, settings: Settings, resume: bool, progress: Progress = silent) -> None:
+    team, model = task.training.team, task.model
+    trainee = Trainee(model, model.hidden_matrices() if settings.optimiser == "muon" else [])
     step, seconds = run.restore(trainee) if resume else (0, 0.0)
     began, saved, losses = time.monotonic() - seconds, seconds, list[float]()
 
     def checkpoint() -> None:
-        task.save(run.weights, trainee.average, {"steps": step, "minutes": round(seconds / 60, 1)})
-        run.store(trainee, step, seconds)
-        run.log(step, seconds, sum(losses) / len(losses), task.validate(trainee.average))
+        if team.rank == 0:
+            facts = {"steps": step, "minutes": round(seconds / 60, 1), "batch_frames": task.training.groups.frames}
+            trainee.average.save(run.weights, facts)
+            run.store(trainee, step, seconds)
+            run.log(step, seconds, sum(losses) / len(losses), task.validate(trainee.average))
         losses.clear()
 
-    while (spent := budget.spent(step, seconds)) < 1:
+    while (spent := _spent(settings, step, seconds)) < 1:
+        torch.manual_seed((settings.seed + step * team.size + team.rank) % 2**63)  # for dropout
         loss = task.loss(step)
         loss.backward()
-        size = nn.utils.clip_grad_norm_(task.model.parameters(), 1.0)
-        if not size.isfinite():
+        # Every process goes by the first one's clock, so that all stop at the same step.
+        clock = send(torch.tensor((time.monotonic() - began) * (team.rank == 0)), team.device)
+        figures = torch.stack([loss.detach(), clock])
+        team.add_up([figures, *(weights.grad for weights in model.parameters() if weights.grad is not None)])
+        size = nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        total, now, size = torch.cat([figures, size[None]]).tolist()
+        if not math.isfinite(total + size):
             raise IamError(f"The loss is not finite at step {step}. The last checkpoint is intact; try a lower --rate.")
         # Constant for the first half of the budget, then falling linearly to zero.
-        trainee.update(rate * min((step + 1) / _WARM_UP_STEPS, 1, 2 * (1 - spent)), step)
-        step, seconds = step + 1, time.monotonic() - began
-        losses.append(loss.item())
-        progress(
-            f"Step {step}, loss {sum(losses[-20:]) / len(losses[-20:]):.3f}", min(budget.spent(step, seconds), 1), 1
-        )
+        trainee.update(settings.rate * min((step + 1) / _WARM_UP_STEPS, 1, 2 * (1 - spent)), step)
+        step, seconds = step + 1, now
+        losses.append(total)
+        recent = sum(losses[-20:]) / len(losses[-20:])
+        progress(f"Step {step}, loss {recent:.3f}", min(_spent(settings, step, seconds), 1), 1)
         # Saves come early at first, so that even a short run that is killed has something to resume.
-        if seconds - saved > min(SAVE_SECONDS, max(saved, 2.0)):
+        if seconds - saved > min(SAVE_SECONDS, max(2 * saved, 2.0)):
             checkpoint()
             saved = seconds
     if losses:

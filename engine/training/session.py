@@ -1,85 +1,97 @@
 """From `iam train`'s options to a finished run."""
 
-from dataclasses import asdict, dataclass, replace
+import os
+from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from iam_cli.engine.conditioning.network import Network
+from iam_cli.engine.conditioning.text import MINILM
 from iam_cli.engine.data.batches import Batches
 from iam_cli.engine.data.dataset import load_dataset
-from iam_cli.engine.data.embeddings import embeddings_for
-from iam_cli.engine.devices import choose_device
-from iam_cli.engine.diffusion.checkpoint import load_denoiser
-from iam_cli.engine.diffusion.config import PRESETS
-from iam_cli.engine.diffusion.denoiser import Denoiser
+from iam_cli.engine.data.draws import Groups
+from iam_cli.engine.data.embeddings import Embeddings, embeddings_for
+from iam_cli.engine.devices import Team, team_on
 from iam_cli.engine.errors import IamError, check_range
-from iam_cli.engine.files import SHIPPED_DENOISER, check_writable
+from iam_cli.engine.files import check_writable
+from iam_cli.engine.formats.tensors import read_tensors
 from iam_cli.engine.progress import Progress, silent
-from iam_cli.engine.training.diffusion import DiffusionTask, fit_normalisation
-from iam_cli.engine.training.loop import Budget, train
+from iam_cli.engine.training.diffusion import DiffusionTask, DistillationTask
+from iam_cli.engine.training.evaluator import EvaluatorTask
+from iam_cli.engine.training.loop import train
+from iam_cli.engine.training.models import first_model, stored
+from iam_cli.engine.training.settings import Settings, settle
 from iam_cli.engine.training.state import Run
+from iam_cli.engine.training.task import Task, fit_normalisation
+from iam_cli.engine.training.tokens import MaskedTask, QuantiserTask
 
-_LIMITS = {
-    "steps": (1, 10**9),
-    "minutes": (0.001, 10**6),
-    "batch_frames": (64, 10**6),
-    "rate": (1e-8, 1),
-    "seed": (0, 2**63 - 1),
+_TASKS: dict[str, type[Task]] = {
+    "diffusion": DiffusionTask,
+    "distilled": DistillationTask,
+    "rvq": QuantiserTask,
+    "masked": MaskedTask,
+    "evaluator": EvaluatorTask,
 }
+_SMALL_BATCH = 4000  # frames, for validation and normalisation
 
 
-@dataclass(frozen=True)
-class Settings:
-    preset: str = "default"
-    init: str | None = None
-    steps: int | None = None
-    minutes: float | None = 60.0
-    batch_frames: int = 7000
-    rate: float = 1.5e-3
-    seed: int = 0
+def _task(source: Path, run: Run, settings: Settings, team: Team, workers: int, progress: Progress) -> Task:
+    dataset, kind = load_dataset(source), _TASKS[settings.model]
+    pictures = source / "portraits.safetensors"
+    portraits = read_tensors(pictures, "portraits")[1] if pictures.exists() else None
+    if not any(span.split == "train" for span in dataset.spans):
+        raise IamError(f"{source} has no spans in the train split.")
 
-    def __post_init__(self) -> None:
-        for name, limits in _LIMITS.items():
-            check_range(name, getattr(self, name), limits)
+    @cache
+    def embeddings(encoder: str) -> Embeddings:
+        return embeddings_for(source, dataset, encoder, progress, team.device)
+
+    def batches(model: Network, split: str, frames: int, team: Team, passes: int = 1, workers: int = 0) -> Batches:
+        spans = [span for span in dataset.spans if span.split == split]
+        groups = Groups(dataset, spans, frames, settings.seed, kind.BALANCE, team)
+        texts = embeddings(getattr(model.config, "text_encoder", MINILM))
+        return Batches(dataset, groups, texts, portraits, kind.MIX, passes, workers)
+
+    frames, alone = settings.batch_frames * team.size, Team(team.device)
+    small = min(frames, _SMALL_BATCH)
+    if run.state.exists() and run.weights.exists():
+        model = stored(settings.model, run.weights)
+    else:
+        model = first_model(settings, lambda new: fit_normalisation(new, batches(new, "train", small, alone)))
+    validation = batches(model, "val", small, alone) if any(span.split == "val" for span in dataset.spans) else None
+    training = batches(model, "train", frames, team, settings.passes, workers)
+    extra = (
+        {"teacher": stored("diffusion", settings.init or "default").to(team.device)} if kind is DistillationTask else {}
+    )
+    return kind(model.to(team.device).train(), training, validation, settings.bf16, **extra)
 
 
-def train_denoiser(
-    source: Path, folder: Path, options: dict[str, Any], resume: bool, device: str, progress: Progress = silent
-) -> Path:
-    """Train, and return the path of the weights. `options` holds those Settings that the user stated."""
+def train_model(
+    source: Path,
+    folder: Path,
+    options: dict[str, Any],
+    resume: bool,
+    device: str,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Path | None:
+    """Train, and give the path of the weights in the team's first process. `options` are the Settings stated."""
     run = Run(folder, {})
     if not resume and (run.state.exists() or run.weights.exists()):
         raise IamError(f"{folder} already holds a run. Pass --resume to go on with it, or another -o.")
     resume = resume and run.state.exists()
-    if "steps" in options or "minutes" in options:
-        options = {"steps": None, "minutes": None} | options
-    settings = Settings(**(run.stored_settings() if resume else {}) | options)
+    settings = settle(options, run.stored_settings() if resume else None)
     run = replace(run, settings=asdict(settings))
-    where = choose_device(device)
-    dataset = load_dataset(source)
-    check_writable(run.state)
-
-    with torch.random.fork_rng([]):
+    check_range("workers", workers, (0, 256))
+    with team_on(device) as team, torch.random.fork_rng([]):
+        check_writable(run.state)
+        if workers is None:  # on a CPU the training itself needs every core
+            share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+            workers = min(share - 1, 16) if team.device.type == "cuda" else 0
         torch.manual_seed(settings.seed)
-        start = (
-            run.weights
-            if resume and run.weights.exists()
-            else SHIPPED_DENOISER
-            if settings.init == "default"
-            else settings.init
-        )
-        model = load_denoiser(Path(start))[0] if start else Denoiser(PRESETS[settings.preset])
-    embeddings = embeddings_for(source, dataset, model.config.text_encoder, progress)
-
-    def batches(split: str) -> Batches | None:
-        spans = [span for span in dataset.spans if span.split == split]
-        return Batches(dataset, embeddings, spans, settings.batch_frames, settings.seed) if spans else None
-
-    if (training := batches("train")) is None:
-        raise IamError(f"{source} has no spans in the train split.")
-    if not start:
-        fit_normalisation(model, training)
-    task = DiffusionTask(model, training, batches("val"), where)
-    train(task, run, Budget(settings.steps, settings.minutes), settings.rate, resume, progress)
-    return run.weights
+        report = silent if team.rank else progress
+        train(_task(source, run, settings, team, workers, report), run, settings, resume, report)
+    return None if team.rank else run.weights

@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from iam_cli.engine.conditioning.network import Network
 from iam_cli.engine.files import WEIGHTS_FILE, atomic, read_text, reading
 from iam_cli.engine.formats.tensors import read_header, read_tensors, write_tensors
 
@@ -19,14 +21,13 @@ _AVERAGE_DECAY = 0.998
 class Trainee:
     """Muon trains the hidden matrices and AdamW the rest. `average` trails the weights, and is what ships."""
 
-    def __init__(self, model: nn.Module, matrices: list[nn.Parameter]) -> None:
+    def __init__(self, model: Network, matrices: list[nn.Parameter]) -> None:
         self.model, self.average = model, copy.deepcopy(model).requires_grad_(False).eval()
         hidden = set(map(id, matrices))
-        others = [parameter for parameter in model.parameters() if id(parameter) not in hidden]
-        self.optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.02, fused=True),
-        ]
+        others = [weights for weights in model.parameters() if weights.requires_grad and id(weights) not in hidden]
+        muon = [torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")] if matrices else []
+        self.optimisers = [*muon, torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.02, fused=True)]
+        self._pairs: list[Any] = [list(network.parameters()) for network in (self.average, model)]
 
     @torch.no_grad()
     def update(self, rate: float, step: int) -> None:
@@ -34,9 +35,7 @@ class Trainee:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
             optimiser.zero_grad()
-        decay = min(_AVERAGE_DECAY, step / (step + 9))
-        for average, weights in zip(self.average.parameters(), self.model.parameters(), strict=True):
-            average.lerp_(weights, 1 - decay)
+        get_ema_multi_avg_fn(min(_AVERAGE_DECAY, step / (step + 9)))(*self._pairs, None)
 
     def state(self) -> dict[str, torch.Tensor]:
         tensors = self.model.state_dict(prefix="model/") | self.average.state_dict(prefix="average/")

@@ -3,14 +3,13 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
 from iam_cli.engine.diffusion.checkpoint import load_denoiser, save_denoiser
-from iam_cli.engine.diffusion.config import PRESETS
+from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.preparation.pipeline import prepare_folder
 from iam_cli.engine.progress import silent
@@ -27,7 +26,7 @@ def dataset(library, tmp_path_factory):
 def small(generator, tmp_path):
     """Options that train a very small model."""
     torch.manual_seed(0)
-    model = Denoiser(replace(PRESETS["default"], width=32, layers=2, feed_forward=32))
+    model = Denoiser(DenoiserConfig(width=32, layers=2, feed_forward=32))
     model.load_state_dict(dict(generator.model.named_buffers()), strict=False)
     save_denoiser(tmp_path / "small.safetensors", model, {})
     return ["--init", str(tmp_path / "small.safetensors"), "--batch-frames", "200"]
@@ -67,6 +66,6 @@ def test_a_killed_run_resumes_to_the_same_weights(iam, dataset, small):
 def test_a_loss_that_is_not_finite_leaves_the_checkpoint(iam, dataset, small, monkeypatch):
     (weights,) = iam("train", dataset, *small, "--steps", 2, "-o", "run").paths
     before = weights.read_bytes()
-    monkeypatch.setattr("iam_cli.engine.training.diffusion._FOOT_WEIGHT", torch.nan)
+    monkeypatch.setattr("iam_cli.engine.training.diffusion._KNOWN_WEIGHT", torch.nan)
     assert iam("train", dataset, "--resume", "--steps", 4, "-o", "run").refused("not finite")
     assert weights.read_bytes() == before

@@ -9,14 +9,15 @@ from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.diffusion.checkpoint import load_denoiser, save_denoiser
-from iam_cli.engine.diffusion.config import PRESETS
+from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser, Known
-from iam_cli.engine.diffusion.loss import foot_loss
-from iam_cli.engine.diffusion.masks import draw_mask
+from iam_cli.engine.diffusion.loss import body_loss
+from iam_cli.engine.diffusion.masks import draw_masks, spread
 from iam_cli.engine.diffusion.noise import draw_noise
 from iam_cli.engine.diffusion.sampler import euler, sample_state
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.motion.features import encode
+from iam_cli.engine.training.settings import PRESETS
 
 
 def seeded():
@@ -37,12 +38,12 @@ def test_euler_recovers_a_known_gaussian():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_input_reaches_the_output(preset):
     torch.manual_seed(0)
-    model = Denoiser(replace(PRESETS[preset], width=32, layers=2, text_features=8))
+    model = Denoiser(DenoiserConfig(**PRESETS[preset]["diffusion"]["size"] | dict(width=40, layers=2, text_features=8)))
     for weights in model.parameters():
         torch.nn.init.normal_(weights, std=0.2)
     words, state = Words(torch.randn(1, 3, 8), torch.ones(1, 3, dtype=bool)), torch.randn(1, 16, 282)
     nothing, plain = replace(words, mask=~words.mask), Prompt(words, words)
-    mask = torch.from_numpy(draw_mask(16, np.random.default_rng(0)))[None]
+    mask = spread(*draw_masks(1, 16, np.random.default_rng(0)), state.device)
 
     def run(prompt=plain, **known):
         return model(state, torch.tensor([0.5]), model.context(model.fusion(prompt)), Known(**known))
@@ -82,7 +83,7 @@ def test_the_foot_loss_sees_a_slide(walk):
     state, offsets = torch.from_numpy(encode(walk, skeleton))[None], torch.from_numpy(skeleton.offsets)[None]
     sliding = state.clone()
     sliding[..., 1] += 0.01
-    assert foot_loss(state, state, offsets) == 0 < foot_loss(sliding, state, offsets) - 0.02
+    assert body_loss(state, state, offsets) < 1e-5 < body_loss(sliding, state, offsets) - 0.02
 
 
 def test_a_checkpoint_round_trips_and_notices_damage(generator, tmp_path):

@@ -1,0 +1,117 @@
+"""Groups of training clips: spans drawn by class, each fitted to a fresh body, all of one length with no padding.
+
+A group is a function of the seed and its number alone, so it can be made in any process and at any time.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, fields
+from functools import lru_cache
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from iam_cli.engine.body.fitting import YOUNG, fit_poses, time_scale
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.body.population import SEEN, population
+from iam_cli.engine.data.dataset import Dataset, Span, Take
+from iam_cli.engine.devices import Team
+from iam_cli.engine.motion.clip import BETAS, FPS, Clip, sample
+from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, STATE_DIM, WINDOW_FRAMES, encode
+from iam_cli.engine.motion.rotations import Array
+
+_ROUND = 48  # groups that are drawn together, and sorted into lengths
+_GRID = 4  # every length is a multiple of this many frames
+_unpack = lru_cache(16384)(Take.unpack)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    span: Int[Array, "rows"]
+    body: Int[Array, "rows"]
+    start: Float[Array, "rows"]  # in the take
+    seconds: Float[Array, "rows"]  # of the take
+    frames: Float[Array, "rows"]  # that it should fill, holding its last pose for those left over
+    pace: Float[Array, "rows"]  # seconds of the take in each second of the clip
+
+    def __getitem__(self, rows: Array | slice) -> "Draws":
+        return Draws(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+def _ends_at_rest(take: Take, span: Span) -> bool:
+    clip = _unpack(take)
+    ends = sample(clip[max(0, int((span.end - 0.4) * clip.fps)) :][: 2 + int(0.4 * clip.fps)], np.r_[0.2, 0.4], FPS)
+    return bool(np.abs(np.diff(ends.root, axis=0)).max() < 0.03 and np.abs(np.diff(ends.rotations, axis=0)).max() < 0.2)
+
+
+class Groups:
+    """Bodies are the population's, followed by each take's own, which a take keeps if it has identity sentences."""
+
+    def __init__(self, dataset: Dataset, spans: list[Span], frames: int, seed: int, balance: float, team: Team) -> None:
+        self.takes, self.spans, self.frames, self.seed, self.team = dataset.takes, spans, frames, seed, team
+        self.people = population(min(len(dataset.identities), SEEN))
+        own = np.array([take.betas for take in self.takes], np.float32)
+        self.betas = np.stack([*(person.betas for person in self.people), *own])
+        self.ages = np.array([person.age for person in self.people] + [YOUNG] * len(own))
+        mean = np.zeros(BETAS, np.float32)
+        self._slowness = np.array([time_scale(mean, *body) for body in zip(self.betas, self.ages, strict=True)])
+        sizes = Counter(span.action for span in spans)
+        # Rare classes are drawn more often than their share, and so are the clean examples made for simple requests.
+        odds = np.array([sizes[s.action] ** -balance * s.weight * (1 if s.captions else 3 * balance) for s in spans])
+        self._odds = odds / odds.sum()
+        facts = [(s.take, s.start, s.seconds, s.steady, bool(self.takes[s.take].identities)) for s in spans]
+        self._take, self._start, self._seconds, self._steady, self._real = map(np.array, zip(*facts, strict=True))
+        self._rests = np.array([not span.steady and _ends_at_rest(self.takes[span.take], span) for span in spans])
+        self._round: tuple[int, list[Draws]] = (-1, [])
+
+    def _draw(self, count: int, rng: np.random.Generator) -> Draws:
+        span, roll = rng.choice(len(self.spans), count, p=self._odds), rng.random(count)
+        own, whole = len(self.people) + self._take[span], self._seconds[span]
+        body = np.where(self._real[span], own, rng.integers(max(1, len(self.people)), size=count))
+        pace = rng.uniform(0.94, 1.06, count) * self._slowness[own] / self._slowness[body]
+        share = np.where(roll < 0.2, rng.uniform(0.75, 1, count), 1)
+        wanted = np.where(self._steady[span], rng.triangular(0.8, 5, 10.5, count), share * whole)
+        seconds = np.minimum(np.minimum(whole, wanted), WINDOW_FRAMES / FPS * pace)
+        start = self._start[span] + rng.random(count) * (whole - seconds)
+        # Users ask for more time than an action takes: it then ends, and the figure stays as it is.
+        held = rng.uniform(0, 4, count) * ((roll > 0.75) & self._rests[span] & (seconds == whole))
+        return Draws(span, body, start, seconds, np.minimum((seconds + held) / pace * FPS, WINDOW_FRAMES), pace)
+
+    def draws(self, number: int) -> Draws:
+        """The whole team's rows of a group."""
+        round_, place = divmod(number, _ROUND)
+        if round_ != self._round[0]:
+            rng = np.random.default_rng([self.seed, round_])
+            usual = self._draw(1024, rng).frames.mean()
+            draws = self._draw(_ROUND + int(_ROUND * self.frames / usual), rng)
+            order = np.argsort(draws.frames, kind="stable")
+            ends = np.cumsum(draws.frames[order])
+            groups = [rows for rows in np.split(order, np.searchsorted(ends, np.arange(1, _ROUND) / _ROUND * ends[-1]))]
+            groups = [
+                rng.permutation(np.resize(rows, max(len(rows), 2, self.team.size))) for rows in groups if rows.size
+            ]
+            self._round = round_, [draws[groups[index % len(groups)]] for index in rng.permutation(_ROUND)]
+        return self._round[1][place]
+
+    def _clip(self, draws: Draws, row: int, frames: int) -> Clip:
+        times = np.arange(frames) * np.clip(draws.frames[row] / frames, 0.85, 1.15) * draws.pace[row] / FPS
+        if times[-1] > draws.seconds[row]:
+            ease = 0.15
+            times = times - ease * np.logaddexp(0, (times - draws.seconds[row]) / ease)
+        clip, body = _unpack(self.takes[self._take[draws.span[row]]]), draws.body[row]
+        first = max(0, int(draws.start[row] * clip.fps) - 2)
+        part = clip[first : first + int(draws.seconds[row] * clip.fps) + 7]
+        source = sample(part, draws.start[row] - first / clip.fps + times, FPS)
+        return source if body >= len(self.people) else fit_poses(source, self.betas[body], float(self.ages[body]))
+
+    def __getitem__(self, number: int) -> tuple[Float[Array, "rows frames 282"], Float[Array, "rows 22 3"]]:
+        """This process's states, in metres, and their bodies' bone offsets."""
+        draws = self.draws(number)
+        frames = max(2, round(float(np.median(draws.frames)) / _GRID)) * _GRID
+        rows = self.team.own(range(len(draws.span)))
+        states, offsets = np.empty((len(rows), frames, STATE_DIM), np.float32), []
+        for state, row in zip(states, rows, strict=True):
+            clip = self._clip(draws, row, frames)
+            skeleton = skeleton_of(clip.betas)
+            state[:, :MOTION_DIM], state[:, SHAPE] = encode(clip, skeleton), clip.betas
+            offsets.append(skeleton.offsets)
+        return states, np.stack(offsets)

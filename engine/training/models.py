@@ -1,0 +1,66 @@
+"""The model that a run starts from: an earlier checkpoint, or a new one of the size asked for."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from iam_cli.engine.conditioning.network import Network, weights_file
+from iam_cli.engine.conditioning.text import MINILM, text_encoder
+from iam_cli.engine.diffusion.denoiser import Denoiser
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.evaluation.evaluator import Evaluator
+from iam_cli.engine.files import SHIPPED_DENOISER, SHIPPED_EVALUATOR, SHIPPED_TOKENS
+from iam_cli.engine.formats.tensors import read_header
+from iam_cli.engine.tokens.masked import TokenModel
+from iam_cli.engine.tokens.quantiser import Quantiser
+from iam_cli.engine.training.settings import Settings, check_fields
+
+_MOST_LEAPS, _PLAIN_STEPS = 4, 6
+_MODELS: dict[str, tuple[type[Network], Path]] = {
+    "diffusion": (Denoiser, SHIPPED_DENOISER),
+    "distilled": (Denoiser, SHIPPED_DENOISER),
+    "rvq": (Quantiser, SHIPPED_TOKENS),
+    "masked": (TokenModel, SHIPPED_TOKENS),
+    "evaluator": (Evaluator, SHIPPED_EVALUATOR),
+}
+
+
+def stored(model: str, name: str | Path) -> Network:
+    """`name` is a file, a run folder or "default". A quantiser may come out of a masked model."""
+    kind, shipped = _MODELS[model]
+    path = shipped if name == "default" else weights_file(Path(name))
+    if kind is Quantiser and read_header(path)["kind"] == TokenModel.KIND:
+        return TokenModel.load(path)[0].quantiser.requires_grad_()
+    return kind.load(path)[0]
+
+
+def _new(settings: Settings, normalise: Callable[[Network], None]) -> Network:
+    kind, size = _MODELS[settings.model][0], dict(settings.size)
+    check_fields(size, kind.CONFIG, settings.preset)
+    if kind is not Quantiser:
+        name = settings.text_encoder or MINILM
+        size |= {"text_encoder": name, "text_features": 2 * text_encoder(name).vocabulary.shape[1]}
+    quantiser = stored("rvq", settings.rvq) if kind is TokenModel else None
+    config = kind.CONFIG(**size, **({"quantiser": asdict(quantiser.config)} if quantiser else {}))
+    counts = [value for name, value in vars(config).items() if type(value) is int and name != "most_leaps"]
+    if min(counts) < 1 or config.width % (2 * getattr(config, "heads", 1)) or 4 % config.frames_per_token:
+        raise IamError(
+            f"{settings.preset}: sizes must be positive, width an even multiple of heads, frames_per_token 1, 2 or 4."
+        )
+    normalise(model := kind(config))
+    if quantiser and isinstance(model, TokenModel):
+        model.quantiser.load_state_dict(quantiser.state_dict())
+        model.mean[:], model.scale[:] = quantiser.mean, quantiser.scale
+    return model
+
+
+def first_model(settings: Settings, normalise: Callable[[Network], None]) -> Network:
+    if not settings.init:
+        return _new(settings, normalise)
+    model = stored(settings.model, settings.init)
+    if settings.text_encoder not in (None, getattr(model.config, "text_encoder", None)):
+        raise IamError(f"--init was trained with another text encoder than {settings.text_encoder}. Drop one of them.")
+    if isinstance(model, Denoiser) and settings.model == "distilled":
+        return model.rebuilt(_MOST_LEAPS, _MOST_LEAPS)
+    # Leaps that were learned for the old weights would not follow the new ones.
+    return model.rebuilt(0, _PLAIN_STEPS) if isinstance(model, Denoiser) and model.config.most_leaps else model

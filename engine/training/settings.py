@@ -1,0 +1,80 @@
+"""A run's settings: a preset or a TOML file, and then the options that the user stated."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from iam_cli.engine.errors import IamError, check_range
+from iam_cli.engine.files import read_text, reading
+
+PRESETS = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text("utf-8"))
+_LIMITS = {
+    "steps": (1, 10**9),
+    "minutes": (0.001, 10**6),
+    "batch_frames": (64, 10**6),
+    "rate": (1e-8, 1),
+    "seed": (0, 2**63 - 1),
+    "passes": (1, 48),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = "diffusion"
+    preset: str = "default"
+    init: str | None = None
+    rvq: str = "default"  # whose codes a masked model learns
+    text_encoder: str | None = None
+    steps: int | None = None
+    minutes: float | None = 60.0
+    batch_frames: int = 7000  # for each process
+    rate: float = 1.5e-3
+    seed: int = 0
+    optimiser: str = "muon"
+    bf16: bool = True
+    passes: int = 8
+    size: dict = field(default_factory=dict)  # type: ignore[type-arg]  # fields of the model's config
+
+    def __post_init__(self) -> None:
+        for name, limits in _LIMITS.items():
+            check_range(name, getattr(self, name), limits)
+        if self.optimiser not in ("muon", "adamw"):
+            raise IamError(f"The optimiser is {self.optimiser!r}; it must be muon or adamw.")
+
+
+def check_fields(values: Mapping[str, Any], kind: type, where: str) -> None:
+    """That each value is a field of the dataclass `kind`, and of its type."""
+    hints = get_type_hints(kind)
+    for name, value in values.items():
+        if name not in hints:
+            raise IamError(f"{where}: {name!r} is not a setting. They are {', '.join(hints)}.")
+        hint = getattr(hints[name], "__origin__", hints[name])
+        if not (isinstance(value, hint) or (type(value) is int and isinstance(0.5, hint))):
+            raise IamError(f"{where}: {name} cannot be {value!r}.")
+
+
+def _recipe(preset: str, model: str) -> dict[str, Any]:
+    if preset in PRESETS:
+        return PRESETS[preset].get(model, PRESETS["default"][model])
+    with reading(path := Path(preset), "a TOML file"):
+        try:
+            own = tomllib.loads(read_text(path))
+        except tomllib.TOMLDecodeError as error:
+            raise IamError(f"{path} is not valid TOML: {error}.") from error
+    check_fields(own, Settings, preset)
+    if (model := own.get("model", model)) not in PRESETS["default"]:
+        raise IamError(f"{path}: the model is {model!r}; it must be one of {', '.join(PRESETS['default'])}.")
+    usual = PRESETS["default"][model]
+    return usual | own | {"size": usual.get("size", {}) | own.get("size", {})}
+
+
+def settle(stated: dict[str, Any], stored: dict[str, Any] | None) -> Settings:
+    """`stored` are the settings of the run that is being resumed."""
+    if stored and stated.get("model", own := stored.get("model", "diffusion")) != own:
+        raise IamError(f"That run trains the {own} model. Pass --model {own}, or another -o.")
+    merged: dict[str, Any] = {}
+    for layer in (stored or _recipe(stated.get("preset", "default"), stated.get("model", "diffusion")), stated):
+        merged |= ({"steps": None, "minutes": None} if layer.keys() & {"steps", "minutes"} else {}) | layer
+    return Settings(**merged)

@@ -1,0 +1,59 @@
+"""The token backbone's tasks: the quantiser, and then the transformers over its codes."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from iam_cli.engine.data.batches import Batch
+from iam_cli.engine.diffusion.loss import body_loss, state_loss
+from iam_cli.engine.motion.features import SHAPE
+from iam_cli.engine.tokens.masked import TokenModel
+from iam_cli.engine.tokens.quantiser import Quantiser
+from iam_cli.engine.training.task import Dice, Task
+
+_SHAPE_WEIGHT = 0.1
+
+
+class QuantiserTask(Task):
+    BALANCE = 0.4
+
+    def measure(self, model: Quantiser, batch: Batch, dice: Dice) -> Tensor:
+        state, layers = batch.state, model.config.code_layers
+        clean = (state - model.mean) / model.scale
+        # Some rows are rebuilt from their first layers alone, which keeps the layers ordered from coarse to fine.
+        early = dice.rng.integers(layers, size=batch.rows)
+        last = dice.send(layers - 1 - early * (dice.rng.random(batch.rows) < 0.25 * model.training))
+        with self.precision():
+            _, latents, commitment = model.encode(clean)
+            rebuilt = model.decode(latents.take_along_dim(last[:, None, None, None], 2)[:, :, 0], state[:, 0, SHAPE])
+        body = body_loss(rebuilt * model.scale + model.mean, state, batch.offsets, reach=16)
+        return (state_loss(rebuilt, clean) + 0.25 * body + 0.5 * commitment) * len(state) / batch.rows
+
+
+class MaskedTask(Task):
+    def measure(self, model: TokenModel, batch: Batch, dice: Dice) -> Tensor:
+        rows, state = batch.rows, batch.state
+        with torch.no_grad():
+            codes, latents, _ = model.quantiser.encode((state - model.mean) / model.scale)
+        first, tokens = codes[..., 0], codes.shape[1]
+        share, (pick, fate, other) = (
+            (dice.uniform(rows, 1) * torch.pi / 2).cos(),
+            dice.uniform(rows, tokens, 3).unbind(2),
+        )
+        # A fifth of the rows keep their opening, as a window does that goes on from the last.
+        late = torch.arange(tokens, device=state.device) >= (dice.uniform(rows, 1) < 0.2) * min(7, tokens // 3)
+        picked = pick.masked_fill(~late, 2)
+        picked = picked <= torch.maximum(share, picked.amin(1, keepdim=True))
+        # Most picked codes are hidden; a few are replaced or left, so that the model doubts the codes that it sees.
+        shown = torch.where(picked & (fate < 0.1), (other * model.hidden_code).long(), first)
+        shown = shown.masked_fill(picked & (fate > 0.2), model.hidden_code)
+        layer = int(1 + (codes.shape[-1] - 1) * dice.rng.random() ** 1.5)
+        condition, known, heads = self.conditioned(model.fusion, batch, dice)
+        with self.precision():
+            logits, betas = model.first_layer(shown, model.first.blocks.context(condition), known)
+            later = model.later_layer(latents[:, :, layer - 1], layer, model.rest.blocks.context(condition), known)
+        coarse = F.cross_entropy(logits.flatten(0, 1), first.flatten(), reduction="none").view_as(first)
+        coarse = ((coarse * picked).sum(1) / picked.sum(1)).mean()
+        fine = F.cross_entropy(later.flatten(0, 1), codes[..., layer].flatten())
+        shape = (betas - state[:, 0, SHAPE]).square().sum(1).mean()
+        return (coarse + fine + _SHAPE_WEIGHT * shape) * len(state) / rows + 10 * heads
