@@ -92,9 +92,8 @@ class Batches:
         self._sentences = _Choices([rows[text] for text in own] for own in sentences)
         self._described = np.flatnonzero(self._sentences.sizes)
         self._ordinary = np.array([person.ordinary for person in people] + [True] * len(dataset.takes))
-        self._seconds = np.float32(
-            [min(s.seconds, _STEADY_SECONDS if s.steady else WINDOW_FRAMES / FPS) for s in spans]
-        )
+        longest = [_STEADY_SECONDS if span.steady else WINDOW_FRAMES / FPS for span in spans]
+        self._seconds = np.minimum([span.seconds for span in spans], longest, dtype=np.float32)
         pictures: list[list[int]] = [[] for _ in sentences]
         for row, person in enumerate(portraits["person"].tolist() if portraits else []):
             if person < len(people):  # -1 - i is take i

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,7 @@ class Take:
     frames: int
     betas: list[float]
     packed: bytes
+    identities: list[str] = field(default_factory=list)  # sentences for its own body, where that is a real one
 
     @classmethod
     def of(cls, name: str, clip: Clip) -> "Take":

@@ -85,7 +85,7 @@ class Groups:
             draws = self._draw(_ROUND + int(_ROUND * self.frames / usual), rng)
             order = np.argsort(draws.frames, kind="stable")
             ends = np.cumsum(draws.frames[order])
-            groups = [rows for rows in np.split(order, np.searchsorted(ends, np.arange(1, _ROUND) / _ROUND * ends[-1]))]
+            groups = np.split(order, np.searchsorted(ends, np.arange(1, _ROUND) / _ROUND * ends[-1]))
             groups = [
                 rng.permutation(np.resize(rows, max(len(rows), 2, self.team.size))) for rows in groups if rows.size
             ]

@@ -54,7 +54,7 @@ class Denoiser(Network):
         self.last_modulation = zeroed(nn.Linear(width, 2 * width))
         self.emit = zeroed(nn.Linear(width, (2 * patch if patch > 1 else 1) * STATE_DIM))
         if config.most_leaps:
-            self.leap = mlp(2, width, width)
+            self.leap = nn.Sequential(nn.Linear(2, width), nn.SiLU(), zeroed(nn.Linear(width, width)))
 
     def rebuilt(self, most_leaps: int, steps: int) -> "Denoiser":
         """A copy that can learn to leap, or with `most_leaps` 0 one that cannot."""

@@ -96,7 +96,7 @@ class DistillationTask(DiffusionTask):
         noise = dice.team.own(draw_noise(rows, frames, dice.generator, SHAPE_VARIETY))
         known = Known(betas=batch.state[:, 0, SHAPE], betas_mask=batch.shape_given)
         known = _with_known_motion(known, (batch.state - model.mean) / model.scale, rows, dice)
-        levels = send(np.repeat(np.float32(sampling_levels(steps)), size), noise.device)
+        levels = send(np.repeat(np.array(sampling_levels(steps), np.float32), size), noise.device)
         # Noise on the text widens the prompts that the two are held equal on.
         prompt = replace(batch.prompt, motion=dice.blurred(batch.prompt.motion, rows, model.fusion))
         with self.precision():
