@@ -8,6 +8,7 @@ from jaxtyping import Float
 from iam_cli.engine.body.model import pose, skeleton_of
 from iam_cli.engine.body.trunk import Trunk, trunk_of
 from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.cleanup import SWING_HEIGHT
 from iam_cli.engine.motion.clip import Clip, sample
 from iam_cli.engine.motion.curves import envelope, ramp, rates, smooth
 from iam_cli.engine.motion.limbs import ARMS, LEGS, reach
@@ -57,6 +58,10 @@ def fit_poses(clip: Clip, betas: Float[Array, "10"], age: float = YOUNG) -> Clip
     feet = old_orientations[:, sk.ANKLES]
     wider = 0.6 * float(trunk.half_width[1] - size * old_trunk.half_width[1]) + 0.09 * size * (1 - stride)
     balls = scaled(old_positions[:, sk.TOES], source.rest[sk.TOES], target.rest[sk.TOES])
+    # A short leg's swinging foot needs as much room over the floor as any other, or it drags.
+    old_low, low = source.rest[sk.TOES, 1], target.rest[sk.TOES, 1]
+    raised = np.minimum((old_positions[:, sk.TOES, 1] - old_low) / (SWING_HEIGHT - old_low), 1)
+    balls[..., 1] = np.maximum(balls[..., 1], low + raised * (SWING_HEIGHT - low))
     balls += max(wider, -0.01) * sk.SIDES[:, None] * feet[..., 0] * FLOOR_PLANE
     ankles = balls - rotate(feet, target.offsets[sk.TOES] * Y + source.offsets[sk.TOES] * scale * FLOOR_PLANE)
     rotations = reach(rotations, positions, orientations, LEGS, ankles)
