@@ -3,8 +3,14 @@
 import numpy as np
 from jaxtyping import Float
 
+from iam_cli.engine.body.model import pose, skeleton_of
+from iam_cli.engine.evaluation.overlap import overlap
+from iam_cli.engine.motion.clip import FPS, Clip, resample
+from iam_cli.engine.motion.curves import peaks
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, length
-from iam_cli.engine.motion.skeleton import TOES
+from iam_cli.engine.motion.skeleton import TOES, clearances
+
+PHYSICAL = ("skate_ratio", "floor_penetration_cm", "floating_cm", "jerk", "self_penetration_cm")
 
 
 def skate_ratio(joints: Float[Array, "frames 22 3"], fps: float) -> float:
@@ -23,3 +29,20 @@ def skate_ratio(joints: Float[Array, "frames 22 3"], fps: float) -> float:
 def jerk(joints: Float[Array, "frames 22 3"], fps: float) -> float:
     """Mean over joints and frames, in metres a second cubed."""
     return float(length(np.diff(joints, 3, axis=0)).mean() * fps**3) if len(joints) > 3 else 0.0
+
+
+def physical_figures(clip: Clip) -> dict[str, float | None]:
+    """Each of PHYSICAL; None where the clip is too short for it."""
+    skeleton, (joints, orientations) = skeleton_of(clip.betas), pose(clip)
+    skate = skate_ratio(joints, clip.fps) if len(clip) > 1 else None
+    if clip.fps != FPS:  # a third difference grows steeply with the rate, so all clips are measured at one
+        joints, orientations = pose(resample(clip, FPS))
+    lowest = clearances(joints, orientations, skeleton).min(1)
+    return {
+        "skate_ratio": skate,
+        "floor_penetration_cm": 100 * max(0.0, -float(lowest.min())),
+        # No jump lasts a second, so only a gap that stays open for that long counts.
+        "floating_cm": 100 * float(np.maximum(-peaks(-lowest, FPS / 2), 0).mean()),
+        "jerk": jerk(joints, FPS) if len(joints) > 3 else None,
+        "self_penetration_cm": 100 * float(overlap(joints[::2], orientations[::2], skeleton).mean()),
+    }

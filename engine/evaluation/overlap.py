@@ -1,0 +1,59 @@
+"""How far a body's limbs sink into the rest of it.
+
+Each bone's skin is taken as convex, and each limb as a row of balls inside its skin. This shares nothing with the
+ellipses by which clean-up keeps arms out of the trunk, so clean-up cannot satisfy the measure by construction.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.rotations import Array, X, cross, unit
+
+Pairs = Mapping[int, Sequence[int]]  # a limb's bone, and the bones that it must stay out of
+
+_TRUNK = [sk.PELVIS, *sk.SPINE]
+ARM_IN_TRUNK: Pairs = dict.fromkeys(sk.ELBOWS + sk.WRISTS, _TRUNK)
+# Neighbouring bones are left out, and so are the thighs' tops: flesh is pressed together there in ordinary poses.
+WHOLE_BODY: Pairs = {
+    **{
+        arm[side]: [*_TRUNK, sk.HEAD, *sk.HIPS, *sk.KNEES, sk.ELBOWS[1 - side]]
+        for arm, side in product((sk.ELBOWS, sk.WRISTS), (0, 1))
+    },
+    **{
+        leg[side]: [sk.HIPS[1 - side], sk.KNEES[1 - side], sk.ANKLES[1 - side]]
+        for leg, side in product((sk.KNEES, sk.ANKLES), (0, 1))
+    },
+}
+_FACES = unit(np.array([n for n in product(range(-2, 3), repeat=3) if np.gcd.reduce(n) == 1], np.float32))
+_ALONG = np.array([0.0, 0.35, 0.7], np.float32)  # where on its bone each ball sits
+
+
+def _balls(skeleton: sk.Skeleton, bone: int) -> tuple[Float[Array, "balls 3"], Float[Array, "balls"]]:
+    span = skeleton.tips[bone] if bone in skeleton.tips else skeleton.offsets[sk.CHILDREN[bone][0]]
+    hull, centres = skeleton.hull[bone], _ALONG[:, None] * span
+    # A bone's outline ends at its joints, so only the faces beside it limit a ball.
+    sides = unit(cross(span, _FACES + 1e-3 * X))
+    return centres, np.maximum((hull @ sides.T).max(0) - centres @ sides.T, 0).min(1) * (1 - 0.35 * _ALONG)
+
+
+def overlap(
+    positions: Float[Array, "frames 22 3"],
+    orientations: Float[Array, "frames 22 3 3"],
+    skeleton: sk.Skeleton,
+    pairs: Pairs = WHOLE_BODY,
+) -> Float[Array, "frames"]:
+    """The depth of the deepest overlap in each frame, in metres."""
+    balls = {bone: _balls(skeleton, bone) for bone in pairs}
+    centres = {bone: positions[:, None, bone] + balls[bone][0] @ orientations[:, bone].mT for bone in pairs}
+    deepest = np.zeros(len(positions), np.float32)
+    for solid in {solid for solids in pairs.values() for solid in solids}:
+        limbs = [bone for bone in pairs if solid in pairs[bone]]
+        local = (np.hstack([centres[bone] for bone in limbs]) - positions[:, None, solid]) @ orientations[:, solid]
+        reach = (skeleton.hull[solid] @ _FACES.T).max(0)
+        outside = (_FACES @ local.reshape(-1, 3).T - reach[:, None]).max(0).reshape(len(local), -1)
+        deepest = np.maximum(deepest, (np.hstack([balls[bone][1] for bone in limbs]) - outside).max(1))
+    return deepest
