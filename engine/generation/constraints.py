@@ -3,8 +3,10 @@
 Directing and editing share this one type. `Generator.complete` samples under it and returns a clip that meets it.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -13,8 +15,9 @@ from iam_cli.engine.body.fitting import clear_arms
 from iam_cli.engine.body.model import pose, skeleton_of
 from iam_cli.engine.motion import features as ft
 from iam_cli.engine.motion.cleanup import clean_up
-from iam_cli.engine.motion.clip import FPS, Clip, facing_of
-from iam_cli.engine.motion.curves import smooth, spread, steps
+from iam_cli.engine.motion.clip import FPS, Clip, facing_of, turn_pelvis
+from iam_cli.engine.motion.curves import interpolate, smooth, spread, steps, trend
+from iam_cli.engine.motion.reaching import limb_of, reach_for
 from iam_cli.engine.motion.rotations import (
     FLOOR_PLANE,
     IDENTITY,
@@ -22,10 +25,11 @@ from iam_cli.engine.motion.rotations import (
     Y,
     about,
     from_axis_angle,
+    length,
     rotate,
     to_axis_angle,
 )
-from iam_cli.engine.motion.skeleton import JOINTS, PELVIS, clearances
+from iam_cli.engine.motion.skeleton import HIPS, JOINTS, KNEES, PELVIS, WRISTS, clearances
 
 _FADE = 0.14 * FPS  # a correction is down to a tenth after four times this many frames
 
@@ -40,6 +44,8 @@ class Constraint:
     placed: Bool[Array, "frames"]  # where the pelvis is over the floor
     faced: Bool[Array, "frames"]
     anchored: bool = True  # if not, each placed stretch but the first goes wherever the motion before it leads
+    sway: float = 0.0  # how far the pelvis may swing off where it is placed, in metres
+    targets: tuple[tuple[int, int, Array], ...] = ()  # a frame, a wrist, ankle or ball, and its point in the world
 
     @classmethod
     def free(cls, frames: int, betas: Float[Array, "10"], anchored: bool = True) -> "Constraint":
@@ -53,7 +59,23 @@ class Constraint:
 
     def __getitem__(self, frames: slice) -> "Constraint":
         parts = {name: getattr(self, name)[frames] for name in ("values", "facing", "posed", "placed", "faced")}
-        return replace(self, **parts)
+        start, stop, _ = frames.indices(len(self))
+        targets = tuple((frame - start, joint, point) for frame, joint, point in self.targets if start <= frame < stop)
+        return replace(self, targets=targets, **parts)
+
+    @property
+    def says_anything(self) -> bool:
+        return bool(self.posed.any() or self.placed.any() or self.faced.any() or self.targets)
+
+    def longer(self, frames: int) -> "Constraint":
+        """With free frames after these."""
+
+        def padded(array: Array, mode: Literal["edge", "constant"] = "constant") -> Array:
+            return np.pad(array, [(0, frames)] + [(0, 0)] * (array.ndim - 1), mode)
+
+        values = replace(self.values, root=padded(self.values.root), rotations=padded(self.values.rotations, "edge"))
+        masks = {name: padded(getattr(self, name)) for name in ("facing", "posed", "placed", "faced")}
+        return replace(self, values=values, **masks)
 
     def with_frames(
         self, start: int, clip: Clip, joints: Sequence[int] = range(JOINTS), route: bool = True
@@ -74,16 +96,25 @@ class Constraint:
         old, new = (clearances(*pose(clip), skeleton_of(clip.betas)).min() for clip in (key, own))
         return self.with_frames(frame, replace(own, root=own.root + (old - new) * Y), route=False)
 
-    def with_route(self, start: int, places: Float[Array, "frames 3"], facing: Float[Array, "frames"]) -> "Constraint":
+    def with_route(
+        self, start: int, places: Float[Array, "frames 3"] | None, facing: Float[Array, "frames"]
+    ) -> "Constraint":
         """The pelvis goes over `places`, turned `facing` radians to the left of +Z."""
-        span = slice(start, start + len(places))
+        span = slice(start, start + len(facing))
         root, angles, placed, faced = (a.copy() for a in (self.values.root, self.facing, self.placed, self.faced))
-        root[span, ::2], angles[span], placed[span], faced[span] = places[:, ::2], facing, True, True
+        angles[span], faced[span] = facing, True
+        if places is not None:
+            root[span, ::2], placed[span] = places[:, ::2], True
         return replace(self, values=replace(self.values, root=root), facing=angles, placed=placed, faced=faced)
+
+    def with_target(self, frame: int, joint: int, point: Float[Array, "3"]) -> "Constraint":
+        """The denoiser is told of it only if that frame is placed, since it sees joints from the pelvis."""
+        return replace(self, targets=(*self.targets, (frame, joint, point)))
 
     def channels(self) -> tuple[Float[Array, "frames 272"], Bool[Array, "frames 272"]]:
         """The features that the denoiser is given, and which of them are known."""
-        features = ft.encode(turn_pelvis(self.values, self.facing), skeleton_of(self.values.betas))
+        skeleton = skeleton_of(self.values.betas)
+        features = ft.encode(turn_pelvis(self.values, self.facing), skeleton)
         mask = np.zeros(features.shape, bool)
         mask[:, ft.TRAVEL] = _since_before(self.placed & self.faced)[:, None]
         mask[:, ft.TURN] = _since_before(self.faced)[:, None]
@@ -93,14 +124,13 @@ class Constraint:
             (ft.ROTATIONS, self.posed),
         ):
             mask[:, ft.joint_channels(block)] = known[..., None]
+        for frame, joint, point in self.targets:
+            limbs, side = limb_of(joint)
+            seen = about(Y, -self.facing[frame]) @ (point - self.values.root[frame] * FLOOR_PLANE)
+            channels = ft.joint_channels(ft.POSITIONS)[end := limbs.end[side]]
+            features[frame, channels] = seen + skeleton.rest[end] - skeleton.rest[joint]
+            mask[frame, channels] = self.placed[frame]
         return features, mask
-
-
-def turn_pelvis(clip: Clip, angles: Float[Array, "frames"]) -> Clip:
-    """Turn each frame where it stands."""
-    rotations = clip.rotations.copy()
-    rotations[:, PELVIS] = about(Y, angles) @ rotations[:, PELVIS]
-    return replace(clip, rotations=rotations)
 
 
 def _since_before(known: Array) -> Array:
@@ -111,28 +141,44 @@ def _since_before(known: Array) -> Array:
 
 def _bridged(misses: Array, known: Bool[Array, "frames"]) -> Array:
     """A miss that builds up over time is made good evenly between known frames, and held outside them."""
-    frames = np.flatnonzero(known)
-    columns = misses.reshape(len(misses), -1)[frames].T
-    even = np.stack([np.interp(np.arange(len(known)), frames, column) for column in columns], -1).reshape(misses.shape)
-    even = smooth(even, _FADE)
+    even = smooth(interpolate(np.arange(len(known)), np.flatnonzero(known), misses[known]), _FADE)
     return even + spread(misses - even, known, _FADE)
 
 
-def _on_route(clip: Clip, constraint: Constraint) -> Clip:
-    if constraint.faced.any():
-        misses = constraint.facing - facing_of(clip)
-        misses[constraint.faced] = np.unwrap(misses[constraint.faced])
-        angles = _bridged(misses, constraint.faced)
-        # The steps turn with the body, or the feet would slide sideways.
-        root = clip.root[0] + np.cumsum(rotate(about(Y, angles), steps(clip.root)), 0, dtype=float)
-        clip = turn_pelvis(replace(clip, root=root.astype(np.float32)), angles)
-    if not (placed := constraint.placed).any():
+def _faced(clip: Clip, constraint: Constraint) -> Clip:
+    if not constraint.faced.any():
         return clip
-    misses = (constraint.values.root - clip.root) * FLOOR_PLANE
+    misses = constraint.facing - facing_of(clip)
+    misses[constraint.faced] = np.unwrap(misses[constraint.faced])
+    angles = _bridged(misses, constraint.faced)
+    # The steps turn with the body, or the feet would slide sideways.
+    root = clip.root[0] + np.cumsum(rotate(about(Y, angles), steps(clip.root)), 0, dtype=float)
+    return turn_pelvis(replace(clip, root=root.astype(np.float32)), angles)
+
+
+def _placed(root: Float[Array, "frames 3"], constraint: Constraint) -> Float[Array, "frames 3"]:
+    if not (placed := constraint.placed).any():
+        return root
+    misses = (constraint.values.root - root) * FLOOR_PLANE
     if not constraint.anchored:
-        gained = steps(misses) * _since_before(placed)[:, None]
-        misses = np.cumsum(gained, 0) + misses[placed.argmax()]
-    return replace(clip, root=(clip.root + _bridged(misses, placed)).astype(np.float32))
+        misses = np.cumsum(steps(misses) * _since_before(placed)[:, None], 0) + misses[placed.argmax()]
+    misses = _bridged(misses, placed)
+    if constraint.sway:  # a pelvis on rails cannot get over each foot in turn
+        own = misses - trend(misses, 0.25 * FPS)
+        own *= (constraint.sway * np.tanh(length(own) / constraint.sway) / length(own))[:, None]
+        misses -= own - spread(own, constraint.posed[:, PELVIS] & _since_before(constraint.posed[:, PELVIS]), _FADE)
+    return (root + misses).astype(np.float32)
+
+
+def _with_reaches(clip: Clip, constraint: Constraint) -> Constraint:
+    """Each target becomes the joints of the clip's own pose that must change to reach it."""
+    skeleton, points = skeleton_of(clip.betas), defaultdict[int, dict[int, Array]](dict)
+    for frame, joint, point in constraint.targets:
+        points[frame][joint] = point
+    for frame, wanted in points.items():
+        key = reach_for(clip[frame : frame + 1], skeleton, wanted)
+        constraint = constraint.with_frames(frame, key, route=False)
+    return constraint
 
 
 def _posed(clip: Clip, constraint: Constraint) -> Clip:
@@ -150,15 +196,27 @@ def _posed(clip: Clip, constraint: Constraint) -> Clip:
     return turn_pelvis(moved, facing)
 
 
+def _shaped(clip: Clip, constraint: Constraint) -> Clip:
+    """Known rotations, then targets. It leaves the route alone."""
+    if not constraint.targets:
+        return _posed(clip, constraint)
+    placed = _posed(replace(clip, root=_placed(clip.root, constraint)), constraint)
+    return _posed(clip, _with_reaches(placed, constraint))
+
+
 def meet(clip: Clip, constraint: Constraint) -> Clip:
     """`clip`, changed to have every known value. The changes fade into the free frames with no jump in speed."""
-    return _posed(_on_route(clip, constraint), constraint)
+    clip = _shaped(_faced(clip, constraint), constraint)
+    return replace(clip, root=_placed(clip.root, constraint))
 
 
 def finish(clip: Clip, constraint: Constraint, cleanup: bool = True) -> Clip:
-    """Meet the constraint and clean up. Clean-up moves known frames a little too, so they are then met again."""
-    clip = meet(clip, constraint)
+    """Meet the constraint with clean feet: they step along the route, and plant where known frames have them."""
     if not cleanup:
-        return clip
-    keep_travel = constraint.anchored and bool(constraint.placed[-1])
-    return meet(clean_up(clear_arms(clip), skeleton_of(clip.betas), keep_travel), constraint)
+        return meet(clip, constraint)
+    clip = clear_arms(_shaped(_faced(clip, constraint), constraint))
+    kept = constraint.posed[:, [PELVIS, *HIPS, *KNEES]].all(1)
+    kept[[frame for frame, joint, _ in constraint.targets if joint not in WRISTS]] = True
+    clip = clean_up(clip, skeleton_of(clip.betas), kept, lambda root: _placed(root, constraint))
+    # Clean-up still moves known joints a little.
+    return _posed(clip, _with_reaches(clip, constraint))

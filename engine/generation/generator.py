@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ from iam_cli.engine.diffusion.sampler import State, sample_state
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import SHIPPED_DENOISER
 from iam_cli.engine.generation.constraints import Constraint, finish
+from iam_cli.engine.generation.director import Director
 from iam_cli.engine.generation.plan import Job
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.cleanup import clean_up
@@ -36,7 +37,7 @@ _SHAPE_VARIETY = 0.5  # at full variety, too many bodies stray from their descri
 _CHUNK = 128  # requests encoded and held in memory at a time
 _BATCH_FRAMES = {"cpu": 3000}  # a CPU is quickest while a batch fits its cache
 _ACCELERATOR_FRAMES = 40_000
-_FEWEST_FRAMES, _LONG_WINDOW, _OVERLAP = 32, 240, 32
+_FEWEST_FRAMES = 32
 
 
 class Generator:
@@ -51,10 +52,15 @@ class Generator:
     def generate(self, requests: Sequence[Request]) -> Iterator[Clip]:
         """One clip a request, in order. Each is the same, to rounding, whatever else is asked with it."""
         for request in requests:  # now, so that a bad row stops a batch before its first clip
-            self.encoder.tokenize([request.motion, request.who.words])
+            self.encoder.tokenize([*(part.motion for part in request.parts), request.who.words])
             impose(np.zeros(BETAS, np.float32), request.who.stated)
-        chunks = (self._chunk(requests[start : start + _CHUNK]) for start in range(0, len(requests), _CHUNK))
-        return chain.from_iterable(chunks)
+        return self._stream(requests)
+
+    def _stream(self, requests: Sequence[Request]) -> Iterator[Clip]:
+        for chunk in (requests[start : start + _CHUNK] for start in range(0, len(requests), _CHUNK)):
+            plain = [request for request in chunk if not request.directed]
+            clips = iter(self._plain(plain) if plain else [])
+            yield from (self._directed(request) if request.directed else next(clips) for request in chunk)
 
     def prompt(self, motion: str, identity: str = "") -> Prompt:
         """One row, on this device. Either text may be empty; `identity` is the words that `parse_identity` leaves."""
@@ -67,17 +73,15 @@ class Generator:
     ) -> Clip:
         """The denoiser's own answer for one window of at most WINDOW_FRAMES: near the known values, at the origin."""
         model, frames, betas = self.model, len(constraint), constraint.values.betas
-        patch = model.config.frames_per_token
-        size = patch * math.ceil(max(frames, _FEWEST_FRAMES) / patch)
+        size = self._padded(frames)
         features, mask = (F.pad(torch.from_numpy(part), (0, 0, 0, size - frames)) for part in constraint.channels())
         state = torch.cat([features, torch.from_numpy(betas).float().expand(size, -1)], -1).to(self.device)
         state = ((state - model.mean) / model.scale)[None]
         given = torch.tensor([True], device=self.device)
         known = Known(state[..., :MOTION_DIM], mask[None].to(self.device), state[:, 0, SHAPE], given)
-        noise = draw_noise(1, size, torch.Generator().manual_seed(seed), _SHAPE_VARIETY).to(self.device)
         guidance = model.config.guidance if guidance is None else guidance
-        state = sample_state(model, prompt, noise, known, steps or model.config.steps, guidance)
-        return decode((state[0, :frames] * model.scale + model.mean)[:, :MOTION_DIM].cpu().numpy(), betas)
+        state = sample_state(model, prompt, self._noise([seed], size), known, steps or model.config.steps, guidance)
+        return replace(self._clips(state, frames)[0], betas=betas)
 
     def complete(
         self,
@@ -91,42 +95,53 @@ class Generator:
         """A clip that has every known value exactly, and follows the prompt elsewhere."""
         return finish(self.sample(prompt, constraint, seed, steps, guidance), constraint, cleanup)
 
-    @torch.inference_mode()
-    def _chunk(self, requests: Sequence[Request]) -> list[Clip]:
-        config = self.model.config
-        words = self.encoder.encode([r.motion for r in requests] + [r.who.words for r in requests]).to(self.device)
-        rows = list(range(len(requests)))
+    def _encode(self, motions: list[str], identities: list[str]) -> tuple[Prompt, list[float]]:
+        """The prompts, and how many seconds each action usually takes."""
+        words, rows = self.encoder.encode(motions + identities).to(self.device), list(range(len(motions)))
         prompt = Prompt(words[rows], words[[len(rows) + row for row in rows]])
         # Captioned spans are cut close to their action, so the usual length gets a little room.
         usual = (self.model.fusion(prompt).log_seconds.exp() + 0.2).clamp(2, WINDOW_FRAMES / FPS).tolist()
+        return prompt, [round(seconds / 0.4) * 0.4 for seconds in usual]
+
+    def _settings(self, request: Request) -> tuple[int, float]:
+        config = self.model.config
+        return request.steps or config.steps, config.guidance if request.guidance is None else request.guidance
+
+    @torch.inference_mode()
+    def _plain(self, requests: Sequence[Request]) -> list[Clip]:
+        """Requests that one free window serves go through the network together."""
+        prompt, usual = self._encode([r.parts[0].motion for r in requests], [r.who.words for r in requests])
         alike: dict[tuple[int, int, float], list[int]] = defaultdict(list)
         for row, request in enumerate(requests):
-            frames = round(FPS * (request.seconds or round(usual[row] / 0.4) * 0.4))
-            alike[
-                frames, request.steps or config.steps, config.guidance if request.guidance is None else request.guidance
-            ].append(row)
+            alike[round(FPS * (request.lengths[0] or usual[row])), *self._settings(request)].append(row)
         clips = {}
-        for (frames, steps, guidance), group in alike.items():
-            size = max(1, _BATCH_FRAMES.get(self.device.type, _ACCELERATOR_FRAMES) // min(frames, WINDOW_FRAMES))
+        for (frames, _, _), group in alike.items():
+            size = max(1, _BATCH_FRAMES.get(self.device.type, _ACCELERATOR_FRAMES) // frames)
             for batch in (group[start : start + size] for start in range(0, len(group), size)):
-                own = Prompt(prompt.motion[batch], prompt.identity[batch])
-                states = self._sample([requests[row] for row in batch], own, frames, steps, guidance)
-                for row, state in zip(batch, states, strict=True):
-                    clips[row] = self._finish(state, requests[row], steps, guidance)
-        return [clips[row] for row in rows]
+                made = self._free([requests[row] for row in batch], _rows(prompt, batch), frames)
+                for row, clip in zip(batch, made, strict=True):
+                    if requests[row].cleanup:
+                        clip = clean_up(clear_arms(clip), skeleton_of(clip.betas))
+                    clips[row] = self._labelled(clip, requests[row], [frames])
+        return [clips[row] for row in range(len(requests))]
 
-    def _sample(self, requests: list[Request], prompt: Prompt, frames: int, steps: int, guidance: float) -> State:
-        """A clip longer than the model's window is made in windows, each starting on the end of the last."""
-        # Noise comes from the CPU, so that a seed means the same on every device.
-        generators = [torch.Generator().manual_seed(request.seed) for request in requests]
-        windows = 1 if frames <= WINDOW_FRAMES else math.ceil((frames - _OVERLAP) / (_LONG_WINDOW - _OVERLAP))
+    def _padded(self, frames: int) -> int:
         patch = self.model.config.frames_per_token
-        size = patch * math.ceil(max((frames - _OVERLAP) / windows + _OVERLAP, _FEWEST_FRAMES) / patch)
+        return patch * math.ceil(max(frames, _FEWEST_FRAMES) / patch)
 
-        def noise() -> Tensor:
-            return torch.cat([draw_noise(1, size, generator, _SHAPE_VARIETY) for generator in generators]).to(
-                self.device
-            )
+    def _noise(self, seeds: list[int], frames: int) -> State:
+        """From the CPU, so that a seed means the same on every device."""
+        draws = [draw_noise(1, frames, torch.Generator().manual_seed(seed), _SHAPE_VARIETY) for seed in seeds]
+        return torch.cat(draws).to(self.device)
+
+    def _clips(self, states: State, frames: int) -> list[Clip]:
+        states = (states[:, :frames] * self.model.scale + self.model.mean).cpu()
+        if not states.isfinite().all():
+            raise IamError("The checkpoint gave values that are not finite. It is damaged, or its training diverged.")
+        return [at_origin(decode(state[:, :MOTION_DIM], state[0, SHAPE].copy())) for state in states.numpy()]
+
+    def _free(self, requests: list[Request], prompt: Prompt, frames: int) -> list[Clip]:
+        """Motion and body together, with nothing known but what is stated of the body."""
 
         def fixed(betas: Tensor, rows: list[bool]) -> Known:
             pairs = zip(requests, betas.cpu().numpy(), strict=True)
@@ -136,26 +151,40 @@ class Generator:
         given = [request.body is not None for request in requests]
         stated = [known or bool(request.who.stated) for known, request in zip(given, requests, strict=True)]
         known = fixed(torch.zeros(len(requests), BETAS, device=self.device), given) if any(given) else Known()
-        parts = [sample_state(self.model, prompt, noise(), known, steps, guidance, lambda betas: fixed(betas, stated))]
-        fade = torch.linspace(0, 1, _OVERLAP, device=self.device)[:, None]
-        for _ in range(windows - 1):
-            ending = parts[-1][:, -_OVERLAP:]
-            motion = F.pad(ending[..., :MOTION_DIM], (0, 0, 0, size - _OVERLAP))
-            mask = (torch.arange(size, device=self.device) < _OVERLAP)[:, None].expand_as(motion)
-            known = Known(motion, mask, ending[:, 0, SHAPE], mask[:, 0, 0])
-            following = sample_state(self.model, prompt, noise(), known, steps, guidance)
-            ending.lerp_(following[:, :_OVERLAP], fade)
-            parts.append(following[:, _OVERLAP:])
-        return (torch.cat(parts, 1)[:, :frames] * self.model.scale + self.model.mean).cpu()
+        noise = self._noise([request.seed for request in requests], self._padded(frames))
+        settings = self._settings(requests[0])
+        return self._clips(
+            sample_state(self.model, prompt, noise, known, *settings, lambda b: fixed(b, stated)), frames
+        )
 
-    def _finish(self, state: Tensor, request: Request, steps: int, guidance: float) -> Clip:
-        if not state.isfinite().all():
-            raise IamError("The checkpoint gave values that are not finite. It is damaged, or its training diverged.")
-        clip = at_origin(decode(state[:, :MOTION_DIM].numpy(), state[0, SHAPE].numpy().copy()))
-        if request.cleanup:
-            clip = clean_up(clear_arms(clip), skeleton_of(clip.betas))
-        meta = {"motion": request.motion, "identity": request.identity, "seed": request.seed, "checkpoint": self.hash}
-        return replace(clip, meta=meta | {"steps": steps, "guidance": guidance, "cleanup": request.cleanup})
+    @torch.inference_mode()
+    def _directed(self, request: Request) -> Clip:
+        motions = [part.motion for part in request.parts]
+        prompt, usual = self._encode(motions, [request.who.words] * len(motions))
+        if request.body is None:  # constraints are stated for a body, so that comes first
+            betas = self._free([request], _rows(prompt, [0]), 1)[0].betas
+        else:
+            betas = impose(request.body, request.who.stated)
+
+        def sample(part: int, constraint: Constraint, seed: int) -> Clip:
+            return self.sample(_rows(prompt, [part]), constraint, seed, *self._settings(request))
+
+        clip, counts = Director(request, betas, usual, sample).clip()
+        return self._labelled(clip, request, counts)
+
+    def _labelled(self, clip: Clip, request: Request, counts: list[int]) -> Clip:
+        steps, guidance = self._settings(request)
+        motions, ends = [part.motion for part in request.parts], np.cumsum([0, *counts]) / FPS
+        meta = {"motion": ", then ".join(motions), "identity": request.identity, "seed": request.seed}
+        meta |= {"checkpoint": self.hash, "steps": steps, "guidance": guidance, "cleanup": request.cleanup}
+        if request.then:
+            spans = zip(motions, pairwise(ends.round(3).tolist()), strict=True)
+            meta["parts"] = [{"motion": motion, "start": start, "end": end} for motion, (start, end) in spans]
+        return replace(clip, meta=meta | ({"loop": True} if request.direction.loop else {}))
+
+
+def _rows(prompt: Prompt, rows: list[int]) -> Prompt:
+    return Prompt(prompt.motion[rows], prompt.identity[rows], None if prompt.image is None else prompt.image[rows])
 
 
 def run_jobs(jobs: Sequence[Job]) -> Iterator[Clip]:

@@ -2,15 +2,19 @@
 
 import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from jaxtyping import Float
 
 from iam_cli.engine.body.identity import Identity, parse_identity
 from iam_cli.engine.errors import IamError, check_range
+from iam_cli.engine.generation.direction import SECONDS, Direction, Part, part_seconds
+from iam_cli.engine.motion.clip import FPS
+from iam_cli.engine.motion.features import WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import Array
 
-LIMITS = {"seconds": (0.1, 600), "seed": (0, 2**63 - 1), "steps": (2, 1000), "guidance": (0, 20)}
+LIMITS = {"seconds": SECONDS, "seed": (0, 2**63 - 1), "steps": (2, 1000), "guidance": (0, 20)}
 _LONGEST = 2000  # characters
 
 
@@ -30,17 +34,30 @@ class Request:
     steps: int | None = None
     guidance: float | None = None
     cleanup: bool = True
+    then: Sequence[str] = ()
+    direction: Direction = field(default_factory=Direction)
     who: Identity = field(init=False)
+    parts: list[Part] = field(init=False)
+    lengths: list[float | None] = field(init=False)  # of each part
 
     def __post_init__(self) -> None:
-        if not re.search(r"[^\W\d_]", self.motion):
-            raise IamError('The motion prompt has no words. Say what the person does, as in --motion "jogging".')
-        if len(self.motion) > _LONGEST:
-            raise IamError(
-                f"The motion prompt is {len(self.motion)} characters long; the limit is {_LONGEST}. Shorten it."
-            )
-        if re.search("[\ud800-\udfff]", self.motion + self.identity):
-            raise IamError("The prompt is not UTF-8 text. Check the encoding of the terminal or script.")
+        for motion in (self.motion, *self.then):
+            if len(motion) > _LONGEST:
+                raise IamError(
+                    f"The motion prompt is {len(motion)} characters long; the limit is {_LONGEST}. Shorten it."
+                )
+            if not re.search(r"[^\W\d_]", Part.of(motion).motion):
+                raise IamError('The motion prompt has no words. Say what the person does, as in --motion "jogging".')
+            if re.search("[\ud800-\udfff]", motion + self.identity):
+                raise IamError("The prompt is not UTF-8 text. Check the encoding of the terminal or script.")
         for name, limits in LIMITS.items():
             check_range(name, getattr(self, name), limits)
         object.__setattr__(self, "who", parse_identity(self.identity))
+        object.__setattr__(self, "parts", [Part.of(motion) for motion in (self.motion, *self.then)])
+        object.__setattr__(self, "lengths", part_seconds(self.parts, self.seconds))
+        self.direction.check(None if None in self.lengths else round(sum(filter(None, self.lengths)), 6))
+
+    @property
+    def directed(self) -> bool:
+        """Whether it takes more than one free window."""
+        return bool(self.direction or self.then) or round((self.lengths[0] or 0) * FPS) > WINDOW_FRAMES

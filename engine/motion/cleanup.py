@@ -3,13 +3,14 @@
 Contact is a weight from 0 to 1, never a yes or no, so no frame pops and a tiny change of input stays tiny.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from iam_cli.engine.motion.clip import Clip
-from iam_cli.engine.motion.curves import envelope, peaks, ramp, rates, settle, smooth, steps
+from iam_cli.engine.motion.curves import envelope, peaks, ramp, rates, settle, smooth, spread, steps
 from iam_cli.engine.motion.limbs import LEGS, limit_hinges, reach
 from iam_cli.engine.motion.rotations import (
     FLOOR_PLANE,
@@ -40,38 +41,52 @@ from iam_cli.engine.motion.skeleton import (
     forward,
 )
 
+Filter = Callable[[Array], Array]
+_LONGEST_STRIDE = 0.4  # as a share more than its own
 SWING_HEIGHT = 0.056  # of the ball of a foot in mid-swing, in metres
 _WRIST_HEIGHT = 0.04  # above the floor, with the hand flat on it
 _QUICKEST_TURN = np.array([15] + [27] * (JOINTS - 1), np.float32)  # radians a second: the pelvis, then the rest
 _ABOVE_FEET = [joint for joint in range(JOINTS) if joint not in KNEES + ANKLES + TOES]
 
 
-def clean_up(clip: Clip, skeleton: Skeleton, keep_travel: bool = False) -> Clip:
+def clean_up(
+    clip: Clip,
+    skeleton: Skeleton,
+    kept: Bool[Array, "frames"] | None = None,
+    steer: Callable[[Array], Array] = lambda root: root,
+) -> Clip:
     """The same motion with soles that neither slide, sink nor hover, and hinges within their limits.
 
-    With `keep_travel` the pelvis stays over its path, and the legs take up all the slip.
+    In `kept` frames the feet stay about where they are. `steer` turns the pelvis's own path into the one that it must
+    take, and the strides change to suit.
     """
     rotations = limit_hinges(_ease_snaps(clip.rotations, clip.fps), skeleton.offsets)
     if len(clip) < 3:
-        return replace(clip, rotations=rotations)
-    fps = clip.fps
+        return replace(clip, root=steer(clip.root), rotations=rotations)
+    fps, kept = clip.fps, np.zeros(len(clip), bool) if kept is None else kept
+
+    def spared(change: Array) -> Array:
+        return change - spread(change, kept, 0.1 * fps) if kept.any() else change
+
     positions, orientations = forward(clip.root, rotations, skeleton.offsets)
     heights = clearances(positions, orientations, skeleton)
     planted = _contacts(positions[:, ANKLES], orientations[:, ANKLES], heights[:, ANKLES], clip, skeleton)
 
     heights[:, WRISTS] = positions[:, WRISTS, 1] - _WRIST_HEIGHT  # a hand on the floor bends back
-    shift = _floor_shift(heights, planted, fps)[:, None] * Y
-    orientations[:, ANKLES] = _flatten(orientations[:, ANKLES], planted, fps)
+    shift = spared(_floor_shift(heights, planted, fps))[:, None] * Y
+    orientations[:, ANKLES] = _flatten(orientations[:, ANKLES], planted, fps, spared)
     sole = _sole_heights(orientations[:, ANKLES], skeleton)
     slip = _slip(positions[:, ANKLES], orientations[:, ANKLES], skeleton)
     grip = np.minimum(planted, np.roll(planted, 1, axis=0))
     # Slip that the planted feet share is a fault in the travel; the legs take up only the rest.
     shared = smooth((slip * grip[..., None]).sum(1), 0.1 * fps) / (smooth(grip.sum(1), 0.1 * fps)[:, None] + 0.1)
-    shared *= not keep_travel
-    shift -= np.cumsum(shared, 0) - shared[0]
-    positions = positions + shift[:, None]
-    targets = positions[:, ANKLES] + _pins(slip - shared[:, None], grip, fps)
-    targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton)
+    own = clip.root - np.cumsum(spared(shared), 0) + spared(shared)[0]
+    root = steer(own)
+    strides = spared(_strides(positions[:, ANKLES], clip.root, steps(root - own), fps))
+    slip += steps(strides + (root - clip.root)[:, None])
+    positions = positions + (shift + root - clip.root)[:, None]
+    targets = positions[:, ANKLES] + strides + _pins(slip, grip, kept, fps)
+    targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton, spared)
 
     def out_of_reach() -> Float[Array, "frames 2"]:
         return np.clip(length(targets - positions[:, HIPS]) - 0.997 * skeleton.leg_length, 0, 0.05) * planted
@@ -143,17 +158,32 @@ def _floor_shift(heights: Float[Array, "frames 22"], planted: Array, fps: float)
     return shift + envelope(np.maximum(-lowest - shift, 0), 0.06 * fps)
 
 
-def _flatten(feet: Float[Array, "frames 2 3 3"], planted: Array, fps: float) -> Float[Array, "frames 2 3 3"]:
+def _flatten(
+    feet: Float[Array, "frames 2 3 3"], planted: Array, fps: float, spared: Filter
+) -> Float[Array, "frames 2 3 3"]:
     """Lay a planted sole flat where it is nearly so; a real heel strike or push-off keeps its tilt."""
     up = feet[..., 1]
     share = smooth(planted * ramp(up[..., 1], np.cos(0.35).item(), np.cos(0.12).item()), 0.04 * fps)
-    return blend(feet, between(up, Y) @ feet, share)
+    return blend(feet, between(up, Y) @ feet, spared(share))
 
 
-def _pins(slip: Float[Array, "frames 2 3"], grip: Float[Array, "frames 2"], fps: float) -> Float[Array, "frames 2 3"]:
+def _strides(ankles: Array, root: Array, drag: Array, fps: float) -> Float[Array, "frames 2 3"]:
+    """Offsets that lengthen, shorten or slant each stride, for a pelvis that is moved `drag` farther a frame."""
+    own = smooth(steps(root * FLOOR_PLANE), 0.25 * fps)
+    pace = np.maximum(length(own), 0.3 / fps)[:, None]
+    ahead = dot(ankles - root[:, None], (own / pace)[:, None])
+    ahead -= smooth(ahead, 0.45 * fps)
+    change = smooth(drag, 0.2 * fps) / pace
+    change /= np.maximum(dot(change, unit(change + own / pace)) / _LONGEST_STRIDE, 1)[:, None]
+    return ahead[..., None] * change[:, None]
+
+
+def _pins(
+    slip: Float[Array, "frames 2 3"], grip: Float[Array, "frames 2"], kept: Array, fps: float
+) -> Float[Array, "frames 2 3"]:
     """Offsets that cancel each foot's slip while it grips, and fade while it is free."""
     offsets = np.zeros_like(slip)
-    still, anchor = np.zeros(len(slip)), np.ones(len(slip))
+    still, anchor = np.zeros(len(slip)), 1 + 1e4 * kept
     for side in range(2):
         hold, free = (8.0 * fps) ** 2 * grip[:, side] ** 8, (0.15 * fps) ** 2
         step = -(slip[:, side, 0] + 1j * slip[:, side, 2]) * hold / (hold + free)
@@ -164,13 +194,16 @@ def _pins(slip: Float[Array, "frames 2 3"], grip: Float[Array, "frames 2"], fps:
     return offsets
 
 
-def _lifts(ankles: Array, feet: Array, soles: Array, planted: Array, fps: float, skeleton: Skeleton) -> Array:
+def _lifts(
+    ankles: Array, feet: Array, soles: Array, planted: Array, fps: float, skeleton: Skeleton, spared: Filter
+) -> Array:
     """How far to raise each ankle: a planted sole comes to the floor, and a moving one clears it."""
     balls = ankles + rotate(feet, skeleton.offsets[TOES])
     stiffness = np.full(len(soles), (0.04 * fps) ** 2)
     weights = 20 * planted**4 + 0.2
     wanted = -soles * (1 - 0.2 / weights)
     lifts = np.stack([settle(wanted[:, side], weights[:, side], 0 * stiffness, stiffness) for side in range(2)], 1)
+    lifts = spared(lifts)
     swinging = smooth(ramp(length(rates(balls * FLOOR_PLANE, fps)), 0.15, 0.6) * (1 - planted), 0.02 * fps)
     lifts += np.maximum(SWING_HEIGHT - balls[..., 1] - lifts, 0) * ramp(swinging, 0.0, 0.9)
     return np.maximum(lifts, -soles)

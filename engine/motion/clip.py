@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from iam_cli.engine.motion.curves import spline
+from iam_cli.engine.motion.curves import ramp, spline, trend
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, about, from_6d, heading, to_6d
 from iam_cli.engine.motion.skeleton import MIRRORED, PELVIS
 
@@ -54,6 +54,22 @@ def turn(clip: Clip, angle: float) -> Clip:
     rotations = clip.rotations.copy()
     rotations[:, PELVIS] = yaw @ rotations[:, PELVIS]
     return replace(clip, root=clip.root @ yaw.T, rotations=rotations)
+
+
+def turn_pelvis(clip: Clip, angles: Float[Array, "frames"]) -> Clip:
+    """Turn each frame where it stands."""
+    rotations = clip.rotations.copy()
+    rotations[:, PELVIS] = about(Y, angles) @ rotations[:, PELVIS]
+    return replace(clip, rotations=rotations)
+
+
+def in_place(clip: Clip) -> Clip:
+    """Take out the travel. The pelvis keeps its height, its turns, and its sway from step to step."""
+    places = clip.root * FLOOR_PLANE
+    away = places - np.linspace(places[0], places[-1], len(clip))
+    # A figure that only shifts its weight has not gone anywhere, and its feet should stay put.
+    away -= trend(away, 0.25 * clip.fps) * ramp(np.abs(away).max(), 0.04, 0.08)
+    return replace(clip, root=(clip.root - places + away).astype(np.float32))
 
 
 def at_origin(clip: Clip) -> Clip:

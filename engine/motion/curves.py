@@ -25,6 +25,19 @@ def smooth(values: Array, sigma: float) -> Array:
     return np.einsum("...k,k->...", _windows(values, radius), (kernel / kernel.sum()).astype(values.dtype))
 
 
+def trend(values: Array, sigma: float) -> Array:
+    """A blur that keeps the value and the slope at both ends, as a path needs."""
+    radius = round(2.5 * sigma) + 1
+    padded = np.pad(values, [(radius, radius)] + [(0, 0)] * (values.ndim - 1), "reflect", reflect_type="odd")
+    return smooth(padded, sigma)[radius:-radius]
+
+
+def interpolate(wanted: Float[Array, "samples"], at: Float[Array, "points"], values: Array) -> Array:
+    """`numpy.interp` for values of any shape."""
+    columns = [np.interp(wanted, at, column) for column in values.reshape(len(at), -1).T]
+    return np.stack(columns, -1).reshape(len(wanted), *values.shape[1:])
+
+
 def peaks(values: Array, radius: float) -> Array:
     """The largest value within `radius` frames."""
     return _windows(values, max(1, round(radius))).max(-1)

@@ -1,0 +1,180 @@
+"""Directions as people type and save them: keyframes, targets, paths and timelines."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import reading
+from iam_cli.engine.formats.table import Row, read_table
+from iam_cli.engine.generation.direction import MOST_KEYS, SECONDS, Keyframe, Part, Target, Waypoint
+from iam_cli.engine.generation.poses import split_moment
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import Clip
+
+PoseLoader = Callable[[str], Clip]
+_MOST_BYTES = 16 * 2**20
+_LIMBS = {
+    f"{side} {name}": joints[index]
+    for index, side in enumerate(("left", "right"))
+    for name, joints in (("hand", sk.WRISTS), ("wrist", sk.WRISTS), ("foot", sk.TOES), ("ankle", sk.ANKLES))
+}
+_TIME = re.compile(
+    r"(?:(?:(\d{1,2}):)?(\d{1,3}):)?([-+]?(?:\d{1,9}[.,]?\d*|[.,]\d+)(?:e[-+]?\d\d?)?) ?(?:s|secs?|seconds?)?"
+)
+_IN_SECONDS, _IN_METRES = ("", "_s", "_sec", "_seconds"), ("", "_m", "_metres", "_meters")
+_PLACES = {f"{axis}{unit}": axis for axis in "xyz" for unit in _IN_METRES}
+_PATH_NAMES = _PLACES | {f"{name}{unit}": "t" for name in ("t", "time", "seconds") for unit in _IN_SECONDS}
+_TIMELINE_NAMES = _PLACES | {
+    f"{name}{unit}": column
+    for column, names in {
+        "start": ("start", "start_time", "time", "t", "at", "from"),
+        "end": ("end", "end_time", "until", "to"),
+        "seconds": ("seconds", "duration", "length"),
+        "motion": ("prompt", "text", "action"),
+        "keyframe": ("pose",),
+        "target": ("joint",),
+    }.items()
+    for name in names
+    for unit in _IN_SECONDS
+}
+
+
+def parse_seconds(text: str) -> float:
+    """From 1.5, 1,5, 1.5s or 0:01.5."""
+    if not (match := _TIME.fullmatch(text.strip().lower())):
+        raise IamError(f"{text[:40]!r} is not a time in seconds.")
+    return 3600 * int(match[1] or 0) + 60 * int(match[2] or 0) + float(match[3].replace(",", "."))
+
+
+def limb_named(name: str) -> int:
+    if (joint := _LIMBS.get(" ".join(re.split(r"[\s_-]+", name.strip().lower())))) is None:
+        raise IamError(f"{name[:40]!r} cannot have a target. Name the left_ or right_ hand, foot or ankle.")
+    return joint
+
+
+def split_keyframe(text: str) -> tuple[float, str]:
+    """From SECONDS:POSE."""
+    moment, _, pose = text.partition(":")
+    if not pose.strip():
+        raise IamError(f"The keyframe {text[:60]!r} is not SECONDS:POSE, as in 1.5:kick.npz@0.8.")
+    return parse_seconds(moment), os.path.expanduser(pose.strip())
+
+
+def parse_target(text: str) -> Target:
+    """From SECONDS:LIMB:X,Y,Z."""
+    try:
+        moment, limb, point = text.split(":")
+        x, y, z = map(float, point.strip("()[] ").split(","))
+    except ValueError as error:
+        example = "1.5:right_hand:-0.3,1.6,0.4"
+        raise IamError(f"The target {text[:60]!r} is not SECONDS:LIMB:X,Y,Z, as in {example}.") from error
+    return Target(parse_seconds(moment), limb_named(limb), np.array([x, y, z]))
+
+
+def beside(folder: Path, name: str) -> str:
+    """A file that a table names is looked for beside the table first."""
+    return str(folder / name) if os.path.exists(split_moment(str(folder / name))[0]) else name
+
+
+def _rows(path: Path, required: list[str], aliases: dict[str, str]) -> list[Row]:
+    with reading(path, "a table"):
+        if path.stat().st_size > _MOST_BYTES:
+            raise IamError(f"{path} is over {_MOST_BYTES >> 20} MB, which is the limit for a path or a timeline.")
+    return read_table(path, required, aliases)
+
+
+def _seconds(row: Row, column: str) -> float | None:
+    try:
+        return parse_seconds(row.cells[column]) if column in row.cells else None
+    except IamError as error:
+        raise IamError(f"{row.where}: the {column} {error}") from error
+
+
+def _metres(row: Row, column: str) -> float:
+    row.text(column)
+    return row.number(column) or 0.0
+
+
+def _warn_of_others(path: Path, rows: list[Row], columns: set[str], warn: Callable[[str], None]) -> None:
+    others = sorted({name for row in rows for name in row.cells} - columns - {""})
+    if timed := [name for name in others if re.match(r"(t|time|start|end|duration)_", name)]:
+        raise IamError(f"{path}: the column {timed[0]} is not understood. Times are seconds, under a plain heading.")
+    if others:
+        warn(f"{path}: these columns are ignored: {', '.join(others)}.")
+
+
+def read_path(path: Path, warn: Callable[[str], None]) -> list[Waypoint]:
+    rows = _rows(path, ["x", "z"], _PATH_NAMES)
+    _warn_of_others(path, rows, {"x", "y", "z", "t"}, warn)
+    return [Waypoint(_metres(row, "x"), _metres(row, "z"), _seconds(row, "t"), f"{row.where}: ") for row in rows]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    parts: list[Part] = field(default_factory=list)
+    keyframes: list[Keyframe] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)
+    path: list[Waypoint] = field(default_factory=list)
+
+
+def _parts(rows: list[Row]) -> list[Part]:
+    """A motion lasts until its own end, or else until the next one starts."""
+    starts = [_seconds(row, "start") for row in rows]
+    if None not in starts:
+        starts, rows = map(list, zip(*sorted(zip(starts, rows, strict=True), key=lambda pair: pair[0]), strict=True))
+    parts: list[Part] = []
+    now: float | None = 0.0
+    for row, start, following in zip_longest(rows, starts, starts[1:]):
+        if not re.search(r"[^\W\d_]", row.cells["motion"]):
+            raise IamError(f"{row.where}: the motion has no words.")
+        if start is not None and now is not None and abs(start - now) > 0.02:
+            before = f"the one before it ends at {now:g} s" if parts else "the first must start at 0"
+            raise IamError(f"{row.where}: this motion starts at {start:g} s, and {before}.")
+        part, start, end = Part.of(row.cells["motion"]), now if start is None else start, _seconds(row, "end")
+        lengths = [seconds for seconds in (part.seconds, _seconds(row, "seconds")) if seconds is not None]
+        if (end := following if end is None and not lengths else end) is not None:
+            if start is None:
+                raise IamError(f"{row.where}: this motion needs a start, since the one before it has no end.")
+            lengths.append(end - start)
+        if lengths and not (SECONDS[0] - 1e-9 <= min(lengths) and max(lengths) <= min(min(lengths) + 0.02, SECONDS[1])):
+            stated = " and ".join(f"{seconds:g}" for seconds in lengths)
+            raise IamError(f"{row.where}: this motion lasts {stated} s. Give one length, from {SECONDS[0]} s up.")
+        parts.append(Part(part.motion, max(lengths[0], SECONDS[0]) if lengths else None))
+        now = start + lengths[0] if lengths and start is not None else None
+    return parts
+
+
+def read_timeline(path: Path, pose_of: PoseLoader, warn: Callable[[str], None]) -> Timeline:
+    rows = _rows(path, ["start or motion"], _TIMELINE_NAMES)
+    _warn_of_others(path, rows, {"start", "end", "seconds", "motion", "keyframe", "target", "x", "y", "z"}, warn)
+    if sum("keyframe" in row.cells for row in rows) > MOST_KEYS:
+        raise IamError(f"{path} has over {MOST_KEYS:,} keyframes, which is the limit.")
+    motions = [row for row in rows if "motion" in row.cells]
+    timeline = Timeline(_parts(motions) if motions else [])
+    for row in rows:
+        cells, where, start = row.cells, f"{row.where}: ", _seconds(row, "start")
+        if not cells.keys() & {"motion", "keyframe", "target", "x", "z"}:
+            raise IamError(f"{where}this row has no motion, keyframe, target or point.")
+        if "motion" not in cells and cells.keys() & {"end", "seconds"}:
+            raise IamError(f"{where}only a motion has an end or a length. The rest happen at their start.")
+        if cells.keys() & {"keyframe", "target"}:
+            row.text("start")
+        point = np.array([_metres(row, axis) for axis in "xyz"]) if "target" in cells else None
+        try:
+            if "keyframe" in cells:
+                timeline.keyframes.append(Keyframe(start or 0, pose_of(beside(path.parent, cells["keyframe"])), where))
+            if point is not None:
+                timeline.targets.append(Target(start or 0, limb_named(cells["target"]), point, where))
+        except IamError as error:
+            raise IamError(f"{where}{error}") from error
+        if point is None and cells.keys() & {"x", "z"}:
+            timeline.path.append(Waypoint(_metres(row, "x"), _metres(row, "z"), start, where))
+    if timeline.path and (timeline.path[0].seconds or 0) > 0:
+        timeline.path.insert(0, Waypoint(0, 0, 0, timeline.path[0].where))  # a place to be later is walked to
+    return timeline

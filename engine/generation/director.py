@@ -1,0 +1,209 @@
+"""Sequences, any length, keyframes, targets, paths and loops, all as constraints on overlapping windows."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.body.model import joints_of, skeleton_of
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.generation import loops, routes
+from iam_cli.engine.generation.constraints import Constraint, finish, meet
+from iam_cli.engine.generation.direction import SECONDS, SHORTEST_LOOP, check_pace, frame_at
+from iam_cli.engine.generation.request import Request
+from iam_cli.engine.generation.routes import Gait
+from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of
+from iam_cli.engine.motion.features import WINDOW_FRAMES
+from iam_cli.engine.motion.reaching import limb_of, span_of
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, Z, about, length, unit
+
+Sampler = Callable[[int, Constraint, int], Clip]  # from a part's number, a window's constraint and a seed
+_OVERLAP = 24  # frames of a window that are the end of the one before
+_HANDOVER = 8  # the same at a new prompt: given more, the model goes on with the old action
+_MARGIN, _FORESIGHT = 4, 28  # frames made past a window's end and dropped; the more if something is known there
+_LONGEST_STRETCH = WINDOW_FRAMES - _OVERLAP - _FORESIGHT
+_GAIT_FRAMES = 96
+_SWAY = 0.012  # metres that the pelvis may swing off a route
+_USUAL_PACE = 1.0  # metres a second, for a motion that does not travel of itself
+_AFTER_LAST = 0.8  # seconds to come out of the last keyframe or target
+
+
+def _stretches(counts: Sequence[int]) -> Iterator[tuple[int, int, int, int]]:
+    """For each window: its part, how many earlier frames it is given, and the first and end frames that it adds."""
+    start = 0
+    for part, count in enumerate(counts):
+        windows = 1 if count <= WINDOW_FRAMES else math.ceil(count / _LONGEST_STRETCH)
+        edges = np.linspace(start, start + count, windows + 1).round().astype(int).tolist()
+        for first, end in zip(edges, edges[1:], strict=False):
+            yield part, min(first, _HANDOVER if first == start else _OVERLAP), first, end
+        start += count
+
+
+@dataclass(frozen=True, eq=False)
+class Director:
+    """Makes one request's clip."""
+
+    request: Request
+    betas: Float[Array, "10"]
+    usual: Sequence[float]  # how long each part's action usually takes
+    sample: Sampler
+
+    def _window(self, part: int, number: int, known: Constraint, cleanup: bool) -> Clip:
+        return finish(self.sample(part, known, self.request.seed + (number << 40) & (2**63 - 1)), known, cleanup)
+
+    def _perform(self, counts: Sequence[int], constraint: Constraint, cleanup: bool) -> Clip:
+        """Each window is cleaned before the next is given its end, so errors do not build up and memory stays flat."""
+        frames = len(constraint)
+        clip = Clip(np.empty((frames, 3), np.float32), np.empty((frames, 22, 3, 3), np.float32), self.betas, FPS)
+        for number, (part, given, first, end) in enumerate(_stretches(counts)):
+            beyond = _FORESIGHT if constraint[end : end + _FORESIGHT].says_anything else _MARGIN
+            known = constraint[first - given : end + beyond]
+            known = known.with_frames(0, clip[first - given : first]) if given else known
+            made = self._window(part, number, known, cleanup)[given : given + end - first]
+            clip.root[first:end], clip.rotations[first:end] = made.root, made.rotations
+        return clip
+
+    def _gaits(self, drafts: Sequence[Clip]) -> list[Gait]:
+        """A part that stays where it is, such as sitting down, takes no share of a route, unless all do."""
+        gaits = [Gait.of(draft) for draft in drafts]
+        return gaits if any(gait.pace for gait in gaits) else [Gait(_USUAL_PACE, 0.0)] * len(gaits)
+
+    def _counts(self, gaits: Sequence[Gait]) -> list[int]:
+        """Frames in each part. Those with no length of their own take what the path, or else their action, needs."""
+        direction, stated = self.request.direction, self.request.lengths
+        seconds = np.array([own or usual for own, usual in zip(stated, self.usual, strict=True)])
+        if (free := np.array([own is None for own in stated])).any():
+            paces = np.array([gait.pace for gait in gaits] or 0 * seconds)
+            if (going := free & (paces > 0)).any():
+                if direction.times is None:
+                    left = (routes.efforts(direction)[1][-1] - (paces * seconds)[~free].sum()) / paces[going].sum()
+                else:
+                    counted = paces > 0 if direction.speed else np.arange(len(free)) <= np.flatnonzero(going)[-1]
+                    left = (direction.times[-1] - seconds[counted & ~going].sum()) / going.sum()
+                seconds[going] = max(left, SHORTEST_LOOP) + (0 if direction.loop else 1 / FPS / going.sum())
+            keys = [key.seconds + _AFTER_LAST for key in (*direction.keyframes, *direction.targets)]
+            seconds[free] += max(max([direction.last_moment, *keys]) - seconds.sum(), 0) / free.sum()
+        if seconds.sum() > SECONDS[1] + 1:
+            raise IamError(f"The clip would last {seconds.sum():.0f} s; the limit is {SECONDS[1]}.")
+        return np.diff(np.round(np.cumsum(seconds) * FPS), prepend=0).astype(int).tolist()
+
+    def _routed(
+        self, constraint: Constraint, counts: Sequence[int], gaits: Sequence[Gait], draft: Clip | None
+    ) -> Constraint:
+        direction = self.request.direction
+        paces, aside = np.repeat([(gait.pace, gait.aside) for gait in gaits], counts, 0).T
+        going = paces > 0
+        if direction.speed is not None:
+            paces = going * direction.speed
+        if draft is not None:
+            places, facing = routes.at_speed(draft, paces, aside, direction.loop)
+        else:
+            if (times := direction.times) is None or direction.speed:
+                check_pace(direction.distances[-1], (going.sum() - direction.loop) / FPS, "The path")
+            else:
+                going |= np.arange(len(going)) <= times[-1] * FPS
+            places, facing = routes.along_path(direction, paces, aside)
+        going[0] = True
+        going[-1] |= direction.loop
+        return replace(constraint.with_route(0, places, facing), placed=going, faced=going, sway=_SWAY)
+
+    def _within_reach(self, constraint: Constraint, draft: Clip) -> Constraint:
+        """Where the figure stands for each target: where the draft has it, or else with the target before it."""
+        routed, joints, facing = bool(constraint.placed.any()), joints_of(draft), facing_of(draft)
+        stands, moved, last = constraint if routed else constraint.with_route(0, draft.root[:1], facing[:1]), 0 * Z, 0
+        for target in sorted(self.request.direction.targets, key=lambda target: target.seconds):
+            frame, (limbs, side) = frame_at(target.seconds, len(draft)), limb_of(target.joint)
+            if stands.placed[frame]:
+                continue
+            span, offset = (
+                span_of(limbs, skeleton_of(self.betas)),
+                target.point - joints[frame, limbs.upper[side]] - moved,
+            )
+            rise = abs(offset[1]) if offset[1] > 0 or span > 0.7 else 0
+            radius = max(max(span**2 - rise**2, 0) ** 0.5, 0.4 * span if offset[1] < 0 else 0.1)
+            if length(offset * FLOOR_PLANE) > radius:
+                offset = offset * FLOOR_PLANE - 0.45 * radius * about(Y, facing[frame]) @ Z
+                moved = moved + offset - 0.4 * radius * unit(offset)
+            stands, last = stands.with_route(frame, draft.root[[frame]] + moved, facing[[frame]]), frame
+        bent = meet(draft, stands)
+        if not routed and length(bent.root - draft.root).max() > 0.25:  # too far to be made good without stepping
+            return replace(stands.with_route(0, bent.root[: last + 1], facing[: last + 1]), sway=_SWAY)
+        return stands
+
+    def _closing(self, constraint: Constraint, clip: Clip) -> Constraint:
+        """Make the last frame face as the first does, and stand there too unless the motion travels."""
+        if self.request.direction.path or self.request.direction.speed is not None:
+            return constraint
+        place, facing = clip.root[:1], facing_of(clip)[:1]
+        stays = not Gait.of(clip).pace and length((clip.root[-1] - place) * FLOOR_PLANE) < 1.5
+        return constraint.with_route(0, place, facing).with_route(len(clip) - 1, place if stays else None, facing)
+
+    def _closed(self, clip: Clip, constraint: Constraint) -> Clip:
+        """`clip` ends one frame into its second lap. Its last moments are made again, to lead into its first."""
+        frames, state = len(clip) - 1, loops.states(clip)
+        gap = min(int(np.clip(250 * np.linalg.norm(state[-1] - state[0]), 8, 45)), frames // 2)
+        given = min(_OVERLAP, frames - gap)
+        start = frames - gap - given
+        head = replace(clip[:given], root=clip.root[:given] + (clip.root[-1] - clip.root[0]) * FLOOR_PLANE)
+        known = constraint[start:frames].longer(given).with_frames(0, clip[start : start + given])
+        made = self._window(len(self.usual) - 1, -1, known.with_frames(given + gap, head), self.request.cleanup)
+        clip.root[start:], clip.rotations[start:] = made.root[: given + gap + 1], made.rotations[: given + gap + 1]
+        return clip
+
+    def _free_loop(self, frames: int) -> Clip:
+        """With no times to keep, the loop can be cut where the motion repeats of itself."""
+        counts = [frames + loops.SPARE_FRAMES]
+        draft = self._perform(counts, self._constraint(counts, []), cleanup=False)
+        lap = loops.best_lap(draft, frames, exact=self.request.lengths[0] is not None)
+        constraint = self._closing(Constraint.free(len(lap), self.betas), lap)
+        if self.request.direction.speed is not None:
+            constraint = self._routed(constraint, [len(lap)], self._gaits([lap]), lap)
+        return loops.from_a_calm_frame(self._closed(finish(lap, constraint, self.request.cleanup), constraint))
+
+    def _constraint(self, counts: list[int], gaits: list[Gait]) -> Constraint:
+        direction, frames = self.request.direction, sum(counts)
+        constraint, draft = Constraint.free(frames, self.betas), None
+        if direction.path:
+            constraint = self._routed(constraint, counts, gaits, None)
+        elif direction.speed is not None:
+            draft, ends = self._perform(counts, constraint, cleanup=False), np.cumsum(counts)
+            gaits = self._gaits([draft[end - count : end] for count, end in zip(counts, ends, strict=True)])
+            constraint = self._routed(constraint, counts, gaits, draft)
+        last = frames - direction.loop
+        for key in direction.keyframes:
+            constraint = constraint.with_pose(frame_at(key.seconds, last), key.pose)
+        if not all(constraint.placed[frame_at(target.seconds, last)] for target in direction.targets):
+            draft = self._perform(counts, constraint, cleanup=False)
+            constraint = self._within_reach(constraint, draft)
+        for target in direction.targets:
+            constraint = constraint.with_target(frame_at(target.seconds, last), target.joint, target.point)
+        return constraint
+
+    def _check_targets(self, clip: Clip) -> None:
+        for target in self.request.direction.targets:
+            joints = joints_of(clip[frame_at(target.seconds, len(clip)) :][:1])[0]
+            if (miss := length(joints[target.joint] - target.point)) > 0.02:
+                x, _, z = joints[0]
+                raise IamError(
+                    f"{target} is {miss:.2f} m beyond this body's reach from x {x:.2f}, z {z:.2f}, where it then is."
+                )
+
+    def clip(self) -> tuple[Clip, list[int]]:
+        """The clip, and how many frames each part has."""
+        direction, parts = self.request.direction, range(len(self.usual))
+        probe, seed = Constraint.free(_GAIT_FRAMES, self.betas), self.request.seed
+        gaits = self._gaits([self.sample(part, probe, seed) for part in parts]) if direction.path else []
+        counts = self._counts(gaits)
+        if direction.loop and len(counts) == 1 and not replace(direction, loop=False, speed=None):
+            clip = self._free_loop(counts[0])
+            return clip, [len(clip)]
+        made = [*counts[:-1], counts[-1] + direction.loop]
+        constraint = self._constraint(made, gaits)
+        clip = self._perform(made, constraint, self.request.cleanup and not direction.loop)
+        if direction.loop:
+            constraint = self._closing(constraint, clip)
+            clip = self._closed(finish(clip, constraint, self.request.cleanup), constraint)[:-1]
+        self._check_targets(clip)
+        return (clip if constraint.placed.any() else at_origin(clip)), counts

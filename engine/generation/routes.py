@@ -1,0 +1,91 @@
+"""From a path or a speed to where the pelvis is, and which way it faces, in every frame."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.generation.direction import Direction
+from iam_cli.engine.motion.clip import FPS, Clip, facing_of
+from iam_cli.engine.motion.curves import interpolate, smooth, steps, trend
+from iam_cli.engine.motion.rotations import Array, Y, Z, about, length, rotate
+
+Route = tuple[Float[Array, "frames 3"], Float[Array, "frames"]]  # places and facing
+_SLOWEST = 0.25  # metres a second; under this, a motion stays where it is
+_SPACING = 0.02  # metres between the points on which bends are measured
+
+
+@dataclass(frozen=True)
+class Gait:
+    """How a prompt travels when left to itself."""
+
+    pace: float  # metres a second, or 0 if it stays where it is
+    aside: float  # from the way it faces to the way it goes: a half turn for walking backward
+
+    @classmethod
+    def of(cls, clip: Clip) -> "Gait":
+        x, _, z = FPS * rotate(about(Y, -facing_of(clip)), steps(clip.root)).mean(0)
+        if (pace := float(np.hypot(x, z))) < _SLOWEST:
+            return cls(0.0, 0.0)
+        return cls(pace, round(np.arctan2(x, z) / (np.pi / 2)) * np.pi / 2)
+
+
+def _courses(places: Float[Array, "points 3"], least: float) -> Float[Array, "points"]:
+    """The direction of travel. Where a step is under `least`, it turns evenly from the last to the next."""
+    moves = np.gradient(places, axis=0)
+    if not (moving := np.flatnonzero(length(moves) > least)).size:
+        return np.zeros(len(places))
+    return np.interp(np.arange(len(places)), moving, np.unwrap(np.arctan2(moves[moving, 0], moves[moving, 2])))
+
+
+def efforts(direction: Direction) -> tuple[Float[Array, "points"], Float[Array, "points"]]:
+    """Even distances along the path, and how far a straight walk would have got by each: people slow for corners."""
+    total = direction.distances[-1]
+    along = np.linspace(0, total, int(np.clip(total / _SPACING, 8, 100_000)))
+    spacing = along[1]
+    places = interpolate(along, direction.distances, direction.points)
+    bend = np.abs(steps(smooth(_courses(places, 0.1 * spacing), min(0.3 / spacing, len(along))))) / spacing
+    return along, np.r_[0, np.cumsum(np.hypot(1, 0.5 * bend[1:]) * spacing)]
+
+
+def along_path(direction: Direction, paces: Float[Array, "frames"], aside: Float[Array, "frames"]) -> Route:
+    """The path, shared among the frames in proportion to `paces` unless it has times.
+
+    A loop's route ends on the first frame of the next lap.
+    """
+    frames = len(paces)
+    if (times := direction.times) is not None and direction.speed is None:
+        asked = interpolate(np.arange(frames) / FPS, times, direction.points)
+    else:
+        if times is not None:
+            paces = paces * (np.cumsum(paces > 0) <= round(times[-1] * FPS) + 1)
+        along, effort = efforts(direction)
+        gone = np.cumsum(smooth(paces, 0.15 * FPS) * (paces > 0))
+        gone = np.interp((gone - gone[0]) / (gone[-1] - gone[0]) * effort[-1], effort, along)
+        asked = interpolate(gone, direction.distances, direction.points)
+    margin = min(frames - 1, round(1.5 * FPS)) if direction.loop else 0
+    lap, own = asked[-1] - asked[0], slice(margin, margin + frames)
+    asked = np.concatenate([asked[frames - 1 - margin : -1] - lap, asked, asked[1 : margin + 1] + lap])
+    # Nobody turns on a point. Adding back the blur of what the blur took keeps circles their size.
+    places = trend(asked, 0.13 * FPS)
+    places += trend(asked - places, 0.13 * FPS)
+    if (misses := length(places - asked)[own]).max() > 0.35:
+        raise IamError(
+            f"At {misses.argmax() / FPS:.1f} s the path turns, starts or stops too sharply for its speed. "
+            "Allow more time, or round it off."
+        )
+    facing = smooth(_courses(smooth(asked, 2), 0.12 / FPS), 0.25 * FPS)[own]
+    return places[own], facing - smooth(np.unwrap(aside), 0.25 * FPS)
+
+
+def at_speed(draft: Clip, paces: Float[Array, "frames"], aside: Float[Array, "frames"], loop: bool) -> Route:
+    """The draft's own bends, covered at `paces`."""
+    facing = trend(facing_of(draft), 0.5 * FPS)
+    facing -= facing[0]
+    if loop:
+        facing -= np.linspace(0, math.remainder(facing[-1], math.tau), len(facing))
+    aside = smooth(np.unwrap(aside), 0.25 * FPS)
+    moves = rotate(about(Y, facing + aside), Z) * smooth(paces, 0.25 * FPS)[:, None] / FPS
+    return np.cumsum(moves, 0) - moves[0], facing
