@@ -5,17 +5,33 @@ import typer
 from typer import Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, Device
+from iam_cli.commands.options import AsJson, Device, InPlace
 
 
 def generate(
     motion: Annotated[str | None, Option(help='What the person does: "jogging".')] = None,
     identity: Annotated[str, Option(help='Who does it: "tall athletic male", "woman, 168 cm, 130 lbs".')] = "",
     body: Annotated[Path | None, Option(help="Use the body of this clip.")] = None,
-    seconds: Annotated[float | None, Option(help="Length, up to 600. By default it suits the action.")] = None,
+    seconds: Annotated[float | None, Option(help="Length, up to 3600. By default it suits the action.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same clip. By default a fresh one.")] = None,
     count: Annotated[int, Option(help="How many clips, with seeds counting up.")] = 1,
     batch: Annotated[Path | None, Option(help="A CSV or JSONL table with one clip a row.")] = None,
+    then: Annotated[list[str] | None, Option(help='What comes next. A part can state its length: "sits:3s".')] = None,
+    timeline: Annotated[Path | None, Option(help="A table of prompts, times, keyframes, targets and points.")] = None,
+    keyframe: Annotated[
+        list[str] | None,
+        Option(metavar="SECONDS:POSE", help="A photo, a JSON pose or a clip's moment: 2:kick.npz@1.2."),
+    ] = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="SECONDS:LIMB:X,Y,Z", help="Place a hand or foot: 2:right_hand:-0.3,1.6,0.4.")
+    ] = None,
+    path: Annotated[Path | None, Option(help="A table of x and z in metres to follow, with optional times t.")] = None,
+    speed: Annotated[float | None, Option(help="Metres a second over the floor.")] = None,
+    loop: Annotated[bool, Option("--loop", help="Make the last frame lead into the first.")] = False,
+    in_place: InPlace = False,
+    backbone: Annotated[
+        Literal["diffusion", "rvq"] | None, Option(help="By default diffusion, or whichever --checkpoint holds.")
+    ] = None,
     steps: Annotated[int | None, Option(help="Denoising steps. By default the checkpoint's own.")] = None,
     guidance: Annotated[
         float | None, Option(help="How hard to follow the prompt. By default the checkpoint's own.")
@@ -28,15 +44,18 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Make a person and their motion from words."""
-    if motion is None and batch is None:
-        raise typer.BadParameter("say what the person does, or pass --batch.", param_hint="--motion")
+    if motion is None and batch is None and timeline is None:
+        raise typer.BadParameter("say what the person does, or pass --timeline or --batch.", param_hint="--motion")
     from iam_cli.engine.formats.motion_files import save_motion
-    from iam_cli.engine.generation.plan import Options, plan
+    from iam_cli.engine.generation.options import Options
+    from iam_cli.engine.generation.plan import plan
     from iam_cli.engine.summary import clip_summary
 
     shared = Options(
-        motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup, checkpoint, device, kind
-    )
+        motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup,
+        then=then or (), timeline=timeline, keyframe=keyframe or (), target=target or (), path=path, speed=speed,
+        loop=loop, in_place=in_place, backbone=backbone, checkpoint=checkpoint, device=device, format=kind,
+    )  # fmt: skip
     jobs = plan(shared, batch, out, console.warn)
 
     from iam_cli.engine.generation.generator import run_jobs  # torch, only once the request is known to be good

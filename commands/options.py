@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a result, in place of its path.")]
+InPlace = Annotated[bool, typer.Option("--in-place", help="Take out the travel, for a game that moves the figure.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 BodyModel = Annotated[
     Path | None, typer.Option(help="Your own SMPL, SMPL-H or SMPL-X model: a .npz or .pkl file, or a folder of them.")

@@ -1,8 +1,20 @@
 """The one error type for everything that a user can put right."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class IamError(Exception):
     """Bad input or a hostile environment. The message is one line: the cause, then what to do."""
+
+
+@contextmanager
+def naming(where: str) -> Iterator[None]:
+    """Lead any IamError's message with `where`, such as a file and line."""
+    try:
+        yield
+    except IamError as error:
+        raise IamError(f"{where}{error}") from error
 
 
 def check_range(option: str, value: float | None, limits: tuple[float, float]) -> None:

@@ -6,7 +6,7 @@ Directing and editing share this one type. `Generator.complete` samples under it
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -74,7 +74,7 @@ class Constraint:
             return np.pad(array, [(0, frames)] + [(0, 0)] * (array.ndim - 1), mode)
 
         values = replace(self.values, root=padded(self.values.root), rotations=padded(self.values.rotations, "edge"))
-        masks = {name: padded(getattr(self, name)) for name in ("facing", "posed", "placed", "faced")}
+        masks: dict[str, Any] = {name: padded(getattr(self, name)) for name in ("facing", "posed", "placed", "faced")}
         return replace(self, values=values, **masks)
 
     def with_frames(
@@ -215,7 +215,7 @@ def finish(clip: Clip, constraint: Constraint, cleanup: bool = True) -> Clip:
     if not cleanup:
         return meet(clip, constraint)
     clip = clear_arms(_shaped(_faced(clip, constraint), constraint))
-    kept = constraint.posed[:, [PELVIS, *HIPS, *KNEES]].all(1)
+    kept = np.asarray(constraint.posed[:, [PELVIS, *HIPS, *KNEES]].all(1))
     kept[[frame for frame, joint, _ in constraint.targets if joint not in WRISTS]] = True
     clip = clean_up(clip, skeleton_of(clip.betas), kept, lambda root: _placed(root, constraint))
     # Clean-up still moves known joints a little.

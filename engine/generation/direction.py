@@ -109,10 +109,9 @@ class Direction:
         return np.interp(along, along[list(stated)], list(stated.values()))
 
     @property
-    def last_moment(self) -> float:
-        """The time of the last thing that must happen."""
-        ends = [] if (times := self.times) is None else [float(times[-1])]
-        return max([0.0, *ends, *(key.seconds for key in self.keyframes), *(aim.seconds for aim in self.targets)])
+    def moments(self) -> list[float]:
+        """When the keyframes and targets are."""
+        return [key.seconds for key in self.keyframes] + [target.seconds for target in self.targets]
 
     def check(self, seconds: float | None) -> None:
         """`seconds` is the clip's length, if that is settled."""

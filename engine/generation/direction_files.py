@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from iam_cli.engine.errors import IamError
+from iam_cli.engine.errors import IamError, naming
 from iam_cli.engine.files import reading
 from iam_cli.engine.formats.table import Row, read_table
 from iam_cli.engine.generation.direction import MOST_KEYS, SECONDS, Keyframe, Part, Target, Waypoint
@@ -90,10 +90,8 @@ def _rows(path: Path, required: list[str], aliases: dict[str, str]) -> list[Row]
 
 
 def _seconds(row: Row, column: str) -> float | None:
-    try:
+    with naming(f"{row.where}: the {column} "):
         return parse_seconds(row.cells[column]) if column in row.cells else None
-    except IamError as error:
-        raise IamError(f"{row.where}: the {column} {error}") from error
 
 
 def _metres(row: Row, column: str) -> float:
@@ -117,24 +115,24 @@ def read_path(path: Path, warn: Callable[[str], None]) -> list[Waypoint]:
 
 @dataclass(frozen=True)
 class Timeline:
-    parts: list[Part] = field(default_factory=list)
+    prompts: list[str] = field(default_factory=list)  # each with its own seconds, if it has any
     keyframes: list[Keyframe] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
     path: list[Waypoint] = field(default_factory=list)
 
 
-def _parts(rows: list[Row]) -> list[Part]:
+def _prompts(rows: list[Row]) -> list[str]:
     """A motion lasts until its own end, or else until the next one starts."""
+    if all("start" in row.cells for row in rows):
+        rows = sorted(rows, key=lambda row: _seconds(row, "start") or 0)
     starts = [_seconds(row, "start") for row in rows]
-    if None not in starts:
-        starts, rows = map(list, zip(*sorted(zip(starts, rows, strict=True), key=lambda pair: pair[0]), strict=True))
-    parts: list[Part] = []
+    prompts: list[str] = []
     now: float | None = 0.0
     for row, start, following in zip_longest(rows, starts, starts[1:]):
         if not re.search(r"[^\W\d_]", row.cells["motion"]):
             raise IamError(f"{row.where}: the motion has no words.")
         if start is not None and now is not None and abs(start - now) > 0.02:
-            before = f"the one before it ends at {now:g} s" if parts else "the first must start at 0"
+            before = f"the one before it ends at {now:g} s" if prompts else "the first must start at 0"
             raise IamError(f"{row.where}: this motion starts at {start:g} s, and {before}.")
         part, start, end = Part.of(row.cells["motion"]), now if start is None else start, _seconds(row, "end")
         lengths = [seconds for seconds in (part.seconds, _seconds(row, "seconds")) if seconds is not None]
@@ -145,9 +143,9 @@ def _parts(rows: list[Row]) -> list[Part]:
         if lengths and not (SECONDS[0] - 1e-9 <= min(lengths) and max(lengths) <= min(min(lengths) + 0.02, SECONDS[1])):
             stated = " and ".join(f"{seconds:g}" for seconds in lengths)
             raise IamError(f"{row.where}: this motion lasts {stated} s. Give one length, from {SECONDS[0]} s up.")
-        parts.append(Part(part.motion, max(lengths[0], SECONDS[0]) if lengths else None))
+        prompts.append(f"{part.motion}:{lengths[0]:.6f}s" if lengths else part.motion)
         now = start + lengths[0] if lengths and start is not None else None
-    return parts
+    return prompts
 
 
 def read_timeline(path: Path, pose_of: PoseLoader, warn: Callable[[str], None]) -> Timeline:
@@ -156,7 +154,7 @@ def read_timeline(path: Path, pose_of: PoseLoader, warn: Callable[[str], None]) 
     if sum("keyframe" in row.cells for row in rows) > MOST_KEYS:
         raise IamError(f"{path} has over {MOST_KEYS:,} keyframes, which is the limit.")
     motions = [row for row in rows if "motion" in row.cells]
-    timeline = Timeline(_parts(motions) if motions else [])
+    timeline = Timeline(_prompts(motions) if motions else [])
     for row in rows:
         cells, where, start = row.cells, f"{row.where}: ", _seconds(row, "start")
         if not cells.keys() & {"motion", "keyframe", "target", "x", "z"}:
@@ -166,13 +164,11 @@ def read_timeline(path: Path, pose_of: PoseLoader, warn: Callable[[str], None]) 
         if cells.keys() & {"keyframe", "target"}:
             row.text("start")
         point = np.array([_metres(row, axis) for axis in "xyz"]) if "target" in cells else None
-        try:
+        with naming(where):
             if "keyframe" in cells:
                 timeline.keyframes.append(Keyframe(start or 0, pose_of(beside(path.parent, cells["keyframe"])), where))
             if point is not None:
                 timeline.targets.append(Target(start or 0, limb_named(cells["target"]), point, where))
-        except IamError as error:
-            raise IamError(f"{where}{error}") from error
         if point is None and cells.keys() & {"x", "z"}:
             timeline.path.append(Waypoint(_metres(row, "x"), _metres(row, "z"), start, where))
     if timeline.path and (timeline.path[0].seconds or 0) > 0:

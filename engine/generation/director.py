@@ -83,8 +83,10 @@ class Director:
                     counted = paces > 0 if direction.speed else np.arange(len(free)) <= np.flatnonzero(going)[-1]
                     left = (direction.times[-1] - seconds[counted & ~going].sum()) / going.sum()
                 seconds[going] = max(left, SHORTEST_LOOP) + (0 if direction.loop else 1 / FPS / going.sum())
-            keys = [key.seconds + _AFTER_LAST for key in (*direction.keyframes, *direction.targets)]
-            seconds[free] += max(max([direction.last_moment, *keys]) - seconds.sum(), 0) / free.sum()
+            keys = [moment + _AFTER_LAST for moment in direction.moments]
+            seconds[free] += (
+                max(max([0 if direction.times is None else direction.times[-1], *keys]) - seconds.sum(), 0) / free.sum()
+            )
         if seconds.sum() > SECONDS[1] + 1:
             raise IamError(f"The clip would last {seconds.sum():.0f} s; the limit is {SECONDS[1]}.")
         return np.diff(np.round(np.cumsum(seconds) * FPS), prepend=0).astype(int).tolist()
@@ -96,7 +98,7 @@ class Director:
         paces, aside = np.repeat([(gait.pace, gait.aside) for gait in gaits], counts, 0).T
         going = paces > 0
         if direction.speed is not None:
-            paces = going * direction.speed
+            paces = going * float(direction.speed)
         if draft is not None:
             places, facing = routes.at_speed(draft, paces, aside, direction.loop)
         else:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 
@@ -17,21 +17,25 @@ from iam_cli.engine.body.fitting import clear_arms
 from iam_cli.engine.body.measurements import impose
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.network import weights_file
 from iam_cli.engine.conditioning.text import text_encoder
 from iam_cli.engine.devices import choose_device
-from iam_cli.engine.diffusion.checkpoint import load_denoiser
-from iam_cli.engine.diffusion.denoiser import Known
+from iam_cli.engine.diffusion.denoiser import Denoiser, Known
 from iam_cli.engine.diffusion.noise import draw_noise
 from iam_cli.engine.diffusion.sampler import State, sample_state
 from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import SHIPPED_DENOISER
+from iam_cli.engine.files import SHIPPED_DENOISER, SHIPPED_TOKENS
+from iam_cli.engine.formats.tensors import read_header
 from iam_cli.engine.generation.constraints import Constraint, finish
 from iam_cli.engine.generation.director import Director
 from iam_cli.engine.generation.plan import Job
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.cleanup import clean_up
-from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin
+from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin, in_place
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, WINDOW_FRAMES, decode
+from iam_cli.engine.tokens.masked import TokenModel
+from iam_cli.engine.tokens.quantiser import Quantiser
+from iam_cli.engine.tokens.sampler import sample_tokens
 
 _SHAPE_VARIETY = 0.5  # at full variety, too many bodies stray from their description
 _CHUNK = 128  # requests encoded and held in memory at a time
@@ -40,20 +44,42 @@ _ACCELERATOR_FRAMES = 40_000
 _FEWEST_FRAMES = 32
 
 
-class Generator:
-    """Keeps the model and the text encoder loaded between calls."""
+def _load(checkpoint: Path | None, backbone: str | None) -> tuple[Denoiser | TokenModel, str]:
+    if checkpoint is None:
+        return TokenModel.load(SHIPPED_TOKENS) if backbone == "rvq" else Denoiser.load(SHIPPED_DENOISER)
+    kind = read_header(weights_file(checkpoint))["kind"]
+    if kind == Quantiser.KIND:
+        raise IamError(f"{checkpoint} is only the quantiser. Train --model masked on it, and generate from that run.")
+    tokens = backbone == "rvq" if backbone else kind == TokenModel.KIND
+    return TokenModel.load(checkpoint) if tokens else Denoiser.load(checkpoint)
 
-    def __init__(self, checkpoint: Path | None = None, device: str = "auto") -> None:
+
+class Generator:
+    """Keeps the model and the text encoder loaded between calls. A checkpoint says for itself which backbone it is."""
+
+    def __init__(self, checkpoint: Path | None = None, device: str = "auto", backbone: str | None = None) -> None:
         self.device = choose_device(device)
-        model, self.hash = load_denoiser(checkpoint or SHIPPED_DENOISER)
+        model, self.hash = _load(checkpoint, backbone)
         self.model = model.to(self.device).eval().requires_grad_(False)
         self.encoder = text_encoder(model.config.text_encoder)
+        self._sample = partial(sample_state, model) if isinstance(model, Denoiser) else partial(sample_tokens, model)
+
+    @property
+    def denoiser(self) -> Denoiser:
+        if not isinstance(self.model, Denoiser):
+            raise IamError(
+                "Keyframes, targets, paths, speed, loops and edits need --backbone diffusion. "
+                "A token cannot hold a part of a frame."
+            )
+        return self.model
 
     def generate(self, requests: Sequence[Request]) -> Iterator[Clip]:
         """One clip a request, in order. Each is the same, to rounding, whatever else is asked with it."""
         for request in requests:  # now, so that a bad row stops a batch before its first clip
             self.encoder.tokenize([*(part.motion for part in request.parts), request.who.words])
             impose(np.zeros(BETAS, np.float32), request.who.stated)
+            if request.direction:
+                _ = self.denoiser
         return self._stream(requests)
 
     def _stream(self, requests: Sequence[Request]) -> Iterator[Clip]:
@@ -80,7 +106,7 @@ class Generator:
         given = torch.tensor([True], device=self.device)
         known = Known(state[..., :MOTION_DIM], mask[None].to(self.device), state[:, 0, SHAPE], given)
         guidance = model.config.guidance if guidance is None else guidance
-        state = sample_state(model, prompt, self._noise([seed], size), known, steps or model.config.steps, guidance)
+        state = self._sample(prompt, self._noise([seed], size), known, steps or model.config.steps, guidance)
         return replace(self._clips(state, frames)[0], betas=betas)
 
     def complete(
@@ -153,9 +179,7 @@ class Generator:
         known = fixed(torch.zeros(len(requests), BETAS, device=self.device), given) if any(given) else Known()
         noise = self._noise([request.seed for request in requests], self._padded(frames))
         settings = self._settings(requests[0])
-        return self._clips(
-            sample_state(self.model, prompt, noise, known, *settings, lambda b: fixed(b, stated)), frames
-        )
+        return self._clips(self._sample(prompt, noise, known, *settings, lambda b: fixed(b, stated)), frames)
 
     @torch.inference_mode()
     def _directed(self, request: Request) -> Clip:
@@ -175,7 +199,7 @@ class Generator:
     def _labelled(self, clip: Clip, request: Request, counts: list[int]) -> Clip:
         steps, guidance = self._settings(request)
         motions, ends = [part.motion for part in request.parts], np.cumsum([0, *counts]) / FPS
-        meta = {"motion": ", then ".join(motions), "identity": request.identity, "seed": request.seed}
+        meta = {"motion": request.summary, "identity": request.identity, "seed": request.seed}
         meta |= {"checkpoint": self.hash, "steps": steps, "guidance": guidance, "cleanup": request.cleanup}
         if request.then:
             spans = zip(motions, pairwise(ends.round(3).tolist()), strict=True)
@@ -190,4 +214,5 @@ def _rows(prompt: Prompt, rows: list[int]) -> Prompt:
 def run_jobs(jobs: Sequence[Job]) -> Iterator[Clip]:
     """One clip a job, in order, with each model loaded once."""
     load, runs = cache(Generator), groupby(jobs, lambda job: job.model)
-    return chain.from_iterable([load(*model).generate([job.request for job in run]) for model, run in runs])
+    clips = chain.from_iterable([load(*model).generate([job.request for job in run]) for model, run in runs])
+    return (in_place(clip) if job.in_place else clip for job, clip in zip(jobs, clips, strict=True))

@@ -1,68 +1,55 @@
 """From `iam generate`'s options, or a table of them, to requests and the files that they go to."""
 
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from iam_cli.engine.errors import IamError
+from iam_cli.engine.errors import IamError, naming
 from iam_cli.engine.files import Outputs, is_folder, slug
-from iam_cli.engine.formats.motion_files import READABLE, check_exportable, load_motion
+from iam_cli.engine.formats.motion_files import READABLE, check_exportable
 from iam_cli.engine.formats.table import Row, read_table
-from iam_cli.engine.generation.request import Request, fresh_seed
-from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.generation.direction_files import beside, split_keyframe
+from iam_cli.engine.generation.options import Model, Options, Reader
+from iam_cli.engine.generation.request import Request
 
 MOST_CLIPS = 100_000
 _TRUTH = dict.fromkeys(("1", "true", "yes", "y", "on", "x"), True) | dict.fromkeys(
     ("0", "false", "no", "n", "off"), False
 )
-
-
-@dataclass(frozen=True)
-class Options:
-    motion: str = ""
-    identity: str = ""
-    body: Path | None = None
-    seconds: float | None = None
-    seed: int | None = None
-    count: int = 1
-    steps: int | None = None
-    guidance: float | None = None
-    cleanup: bool = True
-    checkpoint: Path | None = None
-    device: str = "auto"
-    format: str = "npz"
-    name: str = ""
+_LISTS = ("then", "keyframe", "target")  # a cell holds several, with bars between
 
 
 @dataclass(frozen=True)
 class Job:
     request: Request
     path: Path
-    model: tuple[Path | None, str]  # the checkpoint and the device
+    model: Model
+    in_place: bool
 
 
 def _row_options(row: Row, shared: Options, folder: Path) -> Options:
     cells = row.cells
     if "image" in cells:
         raise IamError(f"{row.where}: this version cannot take an identity from an image. Empty that cell.")
-    own: dict[str, Any] = {name: cells.get(name) for name in ("motion", "identity", "device", "format", "name")}
-    own |= {name: row.number(name) for name in ("seconds", "guidance")}
+    own: dict[str, Any] = {n: cells.get(n) for n in ("motion", "identity", "backbone", "device", "format", "name")}
+    own |= {name: row.number(name) for name in ("seconds", "guidance", "speed")}
     own |= {name: row.whole(name) for name in ("seed", "count", "steps")}
-    for column in cells.keys() & {"body", "checkpoint"}:
-        own[column] = beside if os.path.exists(beside := folder / cells[column]) else Path(cells[column])
-    for column in cells.keys() & {"cleanup", "no_cleanup"}:
+    own |= {n: Path(beside(folder, cells[n])) for n in cells.keys() & {"body", "checkpoint", "timeline", "path"}}
+    own |= {n: [each.strip() for each in cells[n].split("|") if each.strip()] for n in cells.keys() & _LISTS}
+    if "keyframe" in own:
+        with naming(f"{row.where}: "):
+            own["keyframe"] = [(at, beside(folder, pose)) for at, pose in map(split_keyframe, own["keyframe"])]
+    for column in cells.keys() & {"cleanup", "no_cleanup", "loop", "in_place"}:
         if (truth := _TRUTH.get(cells[column].lower())) is None:
             raise IamError(f"{row.where}: {column} is {cells[column]!r}; it must be true or false.")
-        own["cleanup"] = truth == (column == "cleanup")
+        own[column.removeprefix("no_")] = truth != column.startswith("no_")
     return replace(shared, **{name: value for name, value in own.items() if value is not None})
 
 
 def _rows(table: Path, shared: Options, warn: Callable[[str], None]) -> list[tuple[str, Options]]:
-    rows = read_table(table, ["motion"])
+    rows = read_table(table, ["motion or timeline"], {f"{name}s": name for name in _LISTS}, _LISTS)
     if unknown := {name for row in rows for name in row.cells} - {*vars(shared), "no_cleanup", "image", ""}:
         warn(f"{table}: these columns are not options of a clip, and are ignored: {', '.join(sorted(unknown))}.")
     return [(f"{row.where}: ", _row_options(row, shared, table.parent)) for row in rows]
@@ -74,13 +61,6 @@ def _file_stem(name: str, suffix: str) -> str:
     return name.removesuffix(suffix)
 
 
-def _requests(options: Options, betas_of: Callable[[Path], Array]) -> list[Request]:
-    body = betas_of(options.body) if options.body else None
-    seed = fresh_seed() if options.seed is None else options.seed
-    same = {name: getattr(options, name) for name in ("motion", "identity", "seconds", "steps", "guidance", "cleanup")}
-    return [Request(body=body, seed=seed + index, **same) for index in range(options.count)]
-
-
 def plan(shared: Options, table: Path | None, out: str | None, warn: Callable[[str], None]) -> list[Job]:
     """Everything is checked here, so that nothing is written unless all of it can be."""
     folder = Path(out or "")
@@ -90,20 +70,21 @@ def plan(shared: Options, table: Path | None, out: str | None, warn: Callable[[s
     rows = _rows(table, shared, warn) if table else [("", shared)]
     if any(options.count < 1 for _, options in rows) or sum(options.count for _, options in rows) > MOST_CLIPS:
         raise IamError(f"--count must be at least 1, and a run makes at most {MOST_CLIPS:,} clips.")
-    outputs = Outputs([table, *{options.body for _, options in rows}])
-    betas_of = cache(lambda path: load_motion(path).betas)
-    jobs: list[tuple[Job, bool]] = []
+    reader, requests = Reader(warn), []
     for where, options in rows:
-        try:
+        with naming(where):
+            requests.append(reader.requests(options))
+    outputs = Outputs([table, *reader.inputs])
+    jobs: list[tuple[Job, bool]] = []
+    for (where, options), asked in zip(rows, requests, strict=True):
+        with naming(where):
             suffix, named = f".{options.format.lower()}", to_file or bool(options.name)
-            stem = _file_stem(options.name, suffix) if options.name else slug(options.motion)
+            stem = _file_stem(options.name, suffix) if options.name else slug(asked[0].summary)
             check_exportable(path := folder if to_file else folder / f"{stem}{suffix}")
-            for number, request in enumerate(_requests(options, betas_of), 1):
+            for number, request in enumerate(asked, 1):
                 own = path.with_stem(f"{path.stem}-{number}") if named and options.count > 1 else path
                 jobs.append(
-                    (Job(request, outputs.named(own) if named else own, (options.checkpoint, options.device)), named)
+                    (Job(request, outputs.named(own) if named else own, options.model, options.in_place), named)
                 )
-        except IamError as error:
-            raise IamError(f"{where}{error}") from error
     # Names that we choose come last, so that they give way to the user's.
     return [job if named else replace(job, path=outputs.fresh(job.path)) for job, named in jobs]

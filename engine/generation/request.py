@@ -58,6 +58,11 @@ class Request:
         self.direction.check(None if None in self.lengths else round(sum(filter(None, self.lengths)), 6))
 
     @property
+    def summary(self) -> str:
+        """The whole sequence as one text."""
+        return ", then ".join(part.motion for part in self.parts)
+
+    @property
     def directed(self) -> bool:
         """Whether it takes more than one free window."""
         return bool(self.direction or self.then) or round((self.lengths[0] or 0) * FPS) > WINDOW_FRAMES
