@@ -66,7 +66,7 @@ def snap(clip: Clip, frames: list[int]) -> dict[str, float]:
 
 
 def feet(clip: Clip) -> dict[str, float]:
-    """Skate counts low toes only, so the slower toe's median speed is given too: a figure that glides has no still foot."""
+    """Skate counts low toes only. A figure that glides higher up shows in the median speed of its slower toe."""
     joints = joints_of(clip)
     slower = length(np.diff(joints[:, sk.TOES] * FLOOR_PLANE, axis=0)).min(1) * FPS
     return {"skate": skate_ratio(joints, FPS), "slower toe m/s": np.median(slower), "jerk": jerk(joints, FPS)}
