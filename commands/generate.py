@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -62,6 +63,6 @@ def generate(
 
     with console.progress() as progress:
         for done, (job, clip) in enumerate(zip(jobs, run_jobs(jobs), strict=True), 1):
-            save_motion(job.path, clip)
-            console.result(job.path, as_json, clip_summary(clip) if as_json else None)
+            written, _ = job.outputs.write(job.path, partial(save_motion, clip=clip))
+            console.result(written, as_json, clip_summary(clip) if as_json else None)
             progress("Generating", done, len(jobs))

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -49,5 +50,5 @@ def render(
             pictures.check_renderable(name, look, len(group))
             loaded = [load_motion(path, models=models) for path in group]
             target = outputs.named(name) if together else outputs.fresh(name)
-            pictures.render(target, loaded, look, progress)
+            target, _ = outputs.write(target, partial(pictures.render, clips=loaded, look=look, progress=progress))
             console.result(target, as_json, {"clips": list(map(str, group))})

@@ -3,13 +3,15 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from iam_cli.engine.errors import IamError
 
+_T = TypeVar("_T")
 BUNDLED = Path(__file__).parents[1] / "checkpoints"
 WEIGHTS_FILE = "model.safetensors"  # in a run folder
 SHIPPED_DENOISER = BUNDLED / "diffusion.safetensors"
@@ -93,6 +95,7 @@ class Outputs:
     def __init__(self, inputs: Iterable[Path | None]) -> None:
         self._inputs = {os.path.realpath(path) for path in inputs if path}
         self._taken: set[str] = set()
+        self._chosen: dict[Path, Path] = {}  # our own names, and what each is a numbering of
         self._next: Counter[Path] = Counter()
         self._writable: set[Path] = set()
 
@@ -118,4 +121,22 @@ class Outputs:
             self._next[path] += 1
             name = path if self._next[path] == 1 else path.with_stem(f"{path.stem}-{self._next[path]}")
             if str(name).casefold() not in self._taken and not os.path.lexists(name):
+                self._chosen[name] = path
                 return self.named(name)
+
+    def write(self, path: Path, writer: Callable[[Path], _T]) -> tuple[Path, _T]:
+        """Where the file went, and what `writer` returned. Another run may by now have taken a name that we chose."""
+        if path not in self._chosen:
+            return path, writer(path)
+        with _draft_folder(path) as folder:
+            draft = folder / path.name
+            try:
+                result = writer(draft)
+            except IamError as error:
+                raise IamError(str(error).replace(str(draft), str(path))) from error
+            while True:
+                with suppress(FileExistsError):
+                    path.touch(exist_ok=False)  # only one run can succeed in this
+                    os.replace(draft, path)
+                    return path, result
+                path = self.fresh(self._chosen[path])

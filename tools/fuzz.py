@@ -9,6 +9,7 @@ and leaves the input in --corpus as `crash-*`, `timeout-*` or `oom-*`; --replay 
 import argparse
 import random
 import re
+import struct
 import sys
 import time
 import warnings
@@ -29,6 +30,9 @@ with atheris.instrument_imports(include=["iam_cli"]):
     from iam_cli.engine.errors import IamError
     from iam_cli.engine.formats.motion_files import load_motion, save_motion
     from iam_cli.engine.formats.pose_json import read_pose
+    from iam_cli.engine.generation.direction import Direction
+    from iam_cli.engine.generation.direction_files import read_path, read_timeline
+    from iam_cli.engine.generation.request import Request
     from iam_cli.engine.motion.clip import BETAS, FPS_RANGE, Clip
     from iam_cli.engine.motion.rotations import IDENTITY, from_axis_angle
 
@@ -73,6 +77,52 @@ def parse_measurements(data: bytes, _: Path) -> None:
     assert np.isfinite(impose(np.zeros(BETAS, np.float32), stated)).all()
 
 
+def glb_seeds(folder: Path) -> list[bytes]:
+    """The JSON of a GLB. Its binary part stays as it is, so that changes need not keep three lengths right."""
+    save_motion(folder / "seed.glb", some_clip())
+    raw = (folder / "seed.glb").read_bytes()
+    end = 20 + struct.unpack_from("<I", raw, 12)[0]
+    (folder / "binary").write_bytes(raw[end:])
+    return [raw[20:end], raw[20:end].replace(b'"name":"', b'"name":"rig:').replace(b'"fps"', b'"x"')]
+
+
+def parse_glb(data: bytes, folder: Path) -> None:
+    binary = (folder / "binary").read_bytes()
+    header = struct.pack("<4sIII4s", b"glTF", 2, 20 + len(data) + len(binary), len(data), b"JSON")
+    check_clip(load_motion(saved(header + data + binary, folder / "a.glb")))
+
+
+def table(data: bytes, folder: Path) -> Path:
+    return saved(data, folder / ("a.jsonl" if data.startswith(b"{") else "a.csv"))
+
+
+def check_request(prompts: list[str], direction: Direction) -> None:
+    motion, *then = prompts or ["walks"]
+    request = Request(motion, then=then, direction=direction)
+    times = [] if direction.times is None else direction.times
+    assert np.isfinite([*filter(None, request.lengths), *direction.distances, *direction.moments, *times]).all()
+
+
+def parse_path(data: bytes, folder: Path) -> None:
+    check_request([], Direction(path=read_path(table(data, folder), lambda _: None)))
+
+
+def parse_timeline(data: bytes, folder: Path) -> None:
+    found = read_timeline(table(data, folder), lambda _: some_clip(), lambda _: None)
+    check_request(found.prompts, Direction(found.keyframes, found.targets, found.path))
+
+
+PATHS = [
+    b"x,z\n0,0\n1.5,2\n-3,4\n",
+    b'My route\r\n\r\n"Time (s)";X (m);Z (m);note\r\n0;0;0;start\r\n;0,5;1;\r\n0:04.5;2;"3,25";end\r\n',
+    b'{"x": 0, "z": 0, "t": 0}\n{"x": 1e0, "y": null, "z": "2", "t": "3s"}\n',
+]
+TIMELINES = [
+    b"start,end,motion\n0,2,walks\n2,4.5,sits down\n4.5,,waves:3s\n",
+    b"time\tprompt\tduration\tpose\tjoint\tx\ty\tz\n0\tjogs\t6\n1\t\t\ta.json\n2.5\t\t\tb.npz@1\n"
+    b"3\t\t\t\tleft hand\t0.3\t1.5\t2\n4\t\t\t\tright_foot\t0\t0\t3\n5\t\t\t\t\t1\t\t4\n",
+    b'{"start": 0, "motion": "walks", "seconds": 2}\n{"at": "0:01", "x": 1, "z": 0.5}\n{"motion": "jumps"}\n',
+]
 IDENTITIES = [
     "a tall man, 182 cm, 80kg",
     "6'2\" 160 lbs 45-year-old woman with a waist of about 30 inches",
@@ -84,9 +134,12 @@ IDENTITIES = [
 POSES = [
     b'{"name": "squat", "knees": 90, "hips": {"forward": 80, "out": 15}, "spine": {"turn_left": 20}, "lift": 0.2}',
     b'{"Left Shoulder": {"out": 170, "turn_in": "12,5"}, "rightElbow": {"bend": 90},\n"neck": [10, -20.5, 0]}',
-    b'{"pelvis": {"back": 90}, "left_collar": {"up": 10}, "feet": 5, "ankles": {"down": 30}, "right-wrist": null}',
+    b'{"pelvis": {"back": 90}, "left_collar": {"up": 10}, "feet": 5, "ankles": {"down": 30}, "right-wrist": 9}',
 ]
 TARGETS = {
+    "paths": Target(lambda _: PATHS, parse_path, 4096),
+    "timelines": Target(lambda _: TIMELINES, parse_timeline, 4096),
+    "glb": Target(glb_seeds, parse_glb, 16_384),
     "poses": Target(lambda _: POSES, lambda data, folder: check_clip(read_pose(saved(data, folder / "a.json"))), 4096),
     "bvh": Target(bvh_seeds, lambda data, folder: check_clip(load_motion(saved(data, folder / "a.bvh"))), 16_384),
     "measurements": Target(lambda _: [text.encode() for text in IDENTITIES], parse_measurements, 2100),
@@ -123,10 +176,10 @@ def main() -> None:
                 target.parse(data, Path(folder))
             assert time.process_time() - start < MOST_CPU_SECONDS
 
+        for index, seed in enumerate(target.seeds(Path(folder))):
+            target.parse(saved(seed, corpus / f"seed-{index}").read_bytes(), Path(folder))  # a seed must be valid
         if options.replay:
             return attempt(options.replay.read_bytes())
-        for index, seed in enumerate(target.seeds(Path(folder))):
-            (corpus / f"seed-{index}").write_bytes(seed)
         caps = {"max_total_time": options.seconds, "max_len": target.longest, "len_control": 0}
         caps |= {"timeout": MOST_WALL_SECONDS, "rss_limit_mb": MOST_MEGABYTES, "artifact_prefix": f"{options.corpus}/"}
         flags = [f"-{name}={value}" for name, value in caps.items()]

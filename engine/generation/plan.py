@@ -27,6 +27,7 @@ class Job:
     path: Path
     model: Model
     in_place: bool
+    outputs: Outputs
 
 
 def _row_options(row: Row, shared: Options, folder: Path) -> Options:
@@ -84,7 +85,10 @@ def plan(shared: Options, table: Path | None, out: str | None, warn: Callable[[s
             for number, request in enumerate(asked, 1):
                 own = path.with_stem(f"{path.stem}-{number}") if named and options.count > 1 else path
                 jobs.append(
-                    (Job(request, outputs.named(own) if named else own, options.model, options.in_place), named)
+                    (
+                        Job(request, outputs.named(own) if named else own, options.model, options.in_place, outputs),
+                        named,
+                    )
                 )
     # Names that we choose come last, so that they give way to the user's.
     return [job if named else replace(job, path=outputs.fresh(job.path)) for job, named in jobs]
