@@ -17,6 +17,9 @@ def train(
     ] = None,
     preset: Annotated[str | None, Option(help="default, paper, or a TOML file of settings.")] = None,
     init: Annotated[str | None, Option(help="Start from these weights; `default` is the shipped ones.")] = None,
+    rehearse: Annotated[
+        bool | None, Option(help="With --init, keep what the denoiser could do before; on by default.")
+    ] = None,
     rvq: Annotated[str | None, Option(help="The quantiser for --model masked; the shipped one by default.")] = None,
     text_encoder: Annotated[str | None, Option(help="A Hugging Face model's name, or its folder.")] = None,
     steps: Annotated[int | None, Option(help="The whole run's length in steps.")] = None,
@@ -33,12 +36,13 @@ def train(
     if steps is not None and minutes is not None:
         raise typer.BadParameter("give one of them.", param_hint="--steps and --minutes")
     from iam_cli.engine.formats.tensors import read_header
+    from iam_cli.engine.preparation.everyday import everyday_prompts
     from iam_cli.engine.training.session import train_model
 
     what = dict(model=model, preset=preset, init=init, rvq=rvq, text_encoder=text_encoder)
-    how = dict(steps=steps, minutes=minutes, batch_frames=batch_frames, rate=rate, seed=seed)
+    how = dict(steps=steps, minutes=minutes, batch_frames=batch_frames, rate=rate, seed=seed, rehearse=rehearse)
     stated = {name: value for name, value in [*what.items(), *how.items()] if value is not None}
     with console.progress() as progress:
-        weights = train_model(dataset, out, stated, resume, device, workers, progress)
+        weights = train_model(dataset, out, stated, resume, device, workers, everyday_prompts, progress)
     if weights:
         console.result(weights, as_json, read_header(weights))

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from iam_cli.engine.conditioning.download import encoder_folder
+from iam_cli.engine.conditioning.download import REVISIONS, encoder_folder
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import reading
 
@@ -71,6 +71,11 @@ class TextEncoder:
         moved.vocabulary = moved.weights["embeddings.word_embeddings.weight"]
         return moved
 
+    @property
+    def width(self) -> int:
+        """Of the last layer."""
+        return self.states(torch.zeros(1, 1, dtype=torch.long, device=self.vocabulary.device)).shape[-1]
+
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts)]
         for text, row in zip(texts, ids, strict=True):
@@ -120,4 +125,8 @@ class TextEncoder:
 
 @cache
 def text_encoder(name: str) -> TextEncoder:
-    return TextEncoder(name)
+    if name in REVISIONS:
+        return TextEncoder(name)
+    from iam_cli.engine.conditioning.other_text import OtherTextEncoder
+
+    return OtherTextEncoder(name)

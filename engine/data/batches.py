@@ -38,6 +38,7 @@ class Batch:
     prompt: Prompt
     seconds: Float[Tensor, "batch"]  # each action's natural length
     shape_given: Bool[Tensor, "batch"]
+    described: Float[Tensor, "batch 10"]  # the body that the identity was written for
     rows: int  # of the whole team
 
 
@@ -49,7 +50,8 @@ class Mix:
     no_caption: float = 0.12
     no_identity: float = 0.35  # of those who can go unnamed
     portrait: float = 0.25  # of those who have one
-    shape_given: float = 0.25
+    shape_given: float = 0.35
+    other_words: float = 0.4  # of those with a given shape: users give a body, and words that do not fit it
 
 
 class _Choices:
@@ -90,7 +92,8 @@ class Batches:
         )
         sentences = [*dataset.identities[: len(people)], *(take.identities for take in dataset.takes)]
         self._sentences = _Choices([rows[text] for text in own] for own in sentences)
-        self._described = np.flatnonzero(self._sentences.sizes)
+        by_age = np.argsort(groups.ages, kind="stable")
+        self._described = by_age[self._sentences.sizes[by_age] > 0]
         self._ordinary = np.array([person.ordinary for person in people] + [True] * len(dataset.takes))
         longest = [_STEADY_SECONDS if span.steady else WINDOW_FRAMES / FPS for span in spans]
         self._seconds = np.minimum([span.seconds for span in spans], longest, dtype=np.float32)
@@ -119,6 +122,12 @@ class Batches:
             self._pool[made] = self.groups.draws(made), self._send(states), self._send(offsets)
         return self._pool[number]
 
+    def _of_like_age(self, bodies: Int[Array, "rows"], roll: Float[Array, "rows"]) -> Int[Array, "rows"]:
+        """Other bodies, whose words still give the right age."""
+        ages = self.groups.ages[bodies]
+        first, last = np.searchsorted(self.groups.ages[self._described], [ages - 3, ages + 3])
+        return self._described[first + (roll * (last - first)).astype(int)]
+
     def described(self, rows: int, rng: np.random.Generator) -> tuple[Words, Float[Tensor, "rows 10"]]:
         """This process's share of some identity sentences and their bodies, with no motion."""
         bodies, roll = self.team.own(rng.choice(self._described, rows)), self.team.own(rng.random(rows))
@@ -131,16 +140,19 @@ class Batches:
         draws, states, offsets = self._group(number, max(0, newest - (self.passes - 1) * apart))
         rows = len(draws.span)
         span, body, mirrored = map(self.team.own, (draws.span, draws.body, (np.arange(rows) + lap) % 2))
-        roll = iter(self.team.own(np.random.default_rng([self.seed, 1, step]).random((rows, 8))).T)
+        roll = iter(self.team.own(np.random.default_rng([self.seed, 1, step]).random((rows, 10))).T)
         states = torch.where(self._send(mirrored > 0)[:, None, None], states[..., self._order] * self._signs, states)
         captions = self._captions.pick(4 * span + 2 * (next(roll) > mix.given_captions) + mirrored, next(roll))
         captions[next(roll) < mix.no_caption] = -1
         pictures = np.where(next(roll) < mix.portrait, self._pictures.pick(body, next(roll)), -1)
         # A photo's shape is read off it first, and so is mostly given too.
         given = next(roll) < np.where(pictures >= 0, 0.6, mix.shape_given)
+        swapped = given & (pictures < 0) & (next(roll) < mix.other_words)
+        named = np.where(swapped, self._of_like_age(body, next(roll)), body)
         # With no identity, picture or shape the model should make an ordinary adult, so only those go unnamed.
         known = self._ordinary[body] | (pictures >= 0) | (given & (self.groups.ages[body] < 55))
-        identities = np.where((next(roll) < mix.no_identity) & known, -1, self._sentences.pick(body, next(roll)))
+        identities = np.where((next(roll) < mix.no_identity) & known, -1, self._sentences.pick(named, next(roll)))
         texts = map(self.embeddings.lookup, (captions, identities))
         prompt = Prompt(next(texts), next(texts), self._tokens[self._send(pictures)])
-        return Batch(states, offsets, prompt, self._send(self._seconds[span]), self._send(given), rows)
+        seconds, shape_given, described = map(self._send, (self._seconds[span], given, self.groups.betas[named]))
+        return Batch(states, offsets, prompt, seconds, shape_given, described, rows)

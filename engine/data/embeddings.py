@@ -59,7 +59,7 @@ def _encode(texts: list[str], encoder_name: str, device: torch.device, progress:
     ids = encoder.tokenize(texts)
     sizes = np.array([len(row) for row in ids])
     starts, flat = np.r_[0, sizes.cumsum()], np.fromiter(chain.from_iterable(ids), np.int64)
-    states = torch.empty((starts[-1], encoder.vocabulary.shape[1]), dtype=torch.float16, device=device)
+    states = torch.empty((starts[-1], encoder.width), dtype=torch.float16, device=device)
     done, at_once = 0, 2048 if device.type == "cpu" else 65536
     for size in np.unique(sizes):
         alike = starts[:-1][sizes == size, None] + np.arange(size)

@@ -1,5 +1,6 @@
 """A transformer that predicts clean motion and shape (272 + 10 values a frame) from a noisy state."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 
@@ -91,8 +92,9 @@ class Denoiser(Network):
         x = x + mood[:, None]
         mood = F.silu(mood)
         x = self.blocks(x, mood, context)
-        emitted = overlap_add(self.emit(modulated(x, *self.last_modulation(mood)[:, None].chunk(2, -1))), patch)
-        return (
-            emitted
-            + F.pad(_likely_betas(state[:, 0, SHAPE], level[:, None], context.betas, known), (MOTION_DIM, 0))[:, None]
-        )
+        scale, shift = self.last_modulation(mood).float()[:, None].chunk(2, -1)
+        # Rounded to bf16, the frames would jitter visibly.
+        with nullcontext() if self.training else torch.autocast(device.type, enabled=False):
+            emitted = overlap_add(self.emit(modulated(x, scale, shift)), patch)
+        betas = _likely_betas(state[:, 0, SHAPE], level[:, None], context.betas, known)
+        return emitted + F.pad(betas, (MOTION_DIM, 0))[:, None]

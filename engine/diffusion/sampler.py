@@ -11,6 +11,7 @@ from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.transformer import Context
 from iam_cli.engine.diffusion.config import LEAP_GUIDANCE
 from iam_cli.engine.diffusion.denoiser import Denoiser
+from iam_cli.engine.diffusion.graphs import denoise
 from iam_cli.engine.diffusion.noise import sampling_levels
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE
 
@@ -29,11 +30,11 @@ def guided(model: Denoiser, both: Context, known: Known, state: State, level: fl
     """One prediction. `both` holds these rows and then, if there is `guidance`, the same with no motion text."""
     levels = state.new_full((len(state),), level)
     if guidance is not None and level > model.config.guide_above:
-        clean, plain = model(state.repeat(2, 1, 1), levels.repeat(2), both, known.repeated(2)).float().chunk(2)
+        clean, plain = denoise(model, state.repeat(2, 1, 1), levels.repeat(2), both, known.repeated(2)).chunk(2)
         # Guidance sharpens the action only. Pushing the identity too would caricature the body.
         motion = torch.lerp(plain, clean, guidance[:, None, None])
     else:
-        motion = clean = model(state, levels, both.first(len(state)), known).float()
+        motion = clean = denoise(model, state, levels, both.first(len(state)), known)
     # The denoiser predicts a shape for every frame, but a person has one body.
     return _with_shape(motion, known.betas_or(clean[..., SHAPE].mean(1)))
 

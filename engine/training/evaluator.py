@@ -19,7 +19,9 @@ class EvaluatorTask(Task):
 
     def measure(self, model: Evaluator, batch: Batch, dice: Dice) -> Tensor:
         words, features = batch.prompt.motion, batch.state[..., :MOTION_DIM]
-        gist = F.normalize((words.features[..., : words.features.shape[-1] // 2] * words.mask[..., None]).sum(1))
+        gist = F.normalize(
+            (words.features[..., : self.training.embeddings.states.shape[1]] * words.mask[..., None]).sum(1)
+        )
         if model.training:
             words = dice.blurred(words, batch.rows, model.text)
         with self.precision():

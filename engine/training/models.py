@@ -39,7 +39,7 @@ def _new(settings: Settings, normalise: Callable[[Network], None]) -> Network:
     check_fields(size, kind.CONFIG, settings.preset)
     if kind is not Quantiser:
         name = settings.text_encoder or MINILM
-        size |= {"text_encoder": name, "text_features": 2 * text_encoder(name).vocabulary.shape[1]}
+        size |= {"text_encoder": name, "text_features": text_encoder(name).encode(["a"]).features.shape[-1]}
     quantiser = stored("rvq", settings.rvq) if kind is TokenModel else None
     config = kind.CONFIG(**size, **({"quantiser": asdict(quantiser.config)} if quantiser else {}))
     counts = [value for name, value in vars(config).items() if type(value) is int and name != "most_leaps"]

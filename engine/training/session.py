@@ -1,6 +1,7 @@
 """From `iam train`'s options to a finished run."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,7 @@ from iam_cli.engine.training.settings import Settings, settle
 from iam_cli.engine.training.state import Run
 from iam_cli.engine.training.task import Task, fit_normalisation
 from iam_cli.engine.training.tokens import MaskedTask, QuantiserTask
+from iam_cli.engine.training.tuning import TuningTask
 
 _TASKS: dict[str, type[Task]] = {
     "diffusion": DiffusionTask,
@@ -38,8 +40,17 @@ _TASKS: dict[str, type[Task]] = {
 _SMALL_BATCH = 4000  # frames, for validation and normalisation
 
 
-def _task(source: Path, run: Run, settings: Settings, team: Team, workers: int, progress: Progress) -> Task:
+def _task(
+    source: Path,
+    run: Run,
+    settings: Settings,
+    team: Team,
+    workers: int,
+    prompts: Callable[[], list[str]],
+    progress: Progress,
+) -> Task:
     dataset, kind = load_dataset(source), _TASKS[settings.model]
+    kind = TuningTask if kind is DiffusionTask and settings.init and settings.rehearse else kind
     pictures = source / "portraits.safetensors"
     portraits = read_tensors(pictures, "portraits")[1] if pictures.exists() else None
     if not any(span.split == "train" for span in dataset.spans):
@@ -63,9 +74,9 @@ def _task(source: Path, run: Run, settings: Settings, team: Team, workers: int, 
         model = first_model(settings, lambda new: fit_normalisation(new, batches(new, "train", small, alone)))
     validation = batches(model, "val", small, alone) if any(span.split == "val" for span in dataset.spans) else None
     training = batches(model, "train", frames, team, settings.passes, workers)
-    extra = (
-        {"teacher": stored("diffusion", settings.init or "default").to(team.device)} if kind is DistillationTask else {}
-    )
+    extra: dict[str, Any] = {"prompts": prompts()} if kind is TuningTask else {}
+    if kind in (DistillationTask, TuningTask):
+        extra["teacher"] = stored("diffusion", settings.init or "default").to(team.device)
     return kind(model.to(team.device).train(), training, validation, settings.bf16, **extra)
 
 
@@ -76,9 +87,13 @@ def train_model(
     resume: bool,
     device: str,
     workers: int | None = None,
+    prompts: Callable[[], list[str]] = list,
     progress: Progress = silent,
 ) -> Path | None:
-    """Train, and give the path of the weights in the team's first process. `options` are the Settings stated."""
+    """Train, and give the path of the weights in the team's first process. `options` are the Settings stated.
+
+    `prompts` gives the everyday prompts that a fine-tuned model rehearses.
+    """
     run = Run(folder, {})
     if not resume and (run.state.exists() or run.weights.exists()):
         raise IamError(f"{folder} already holds a run. Pass --resume to go on with it, or another -o.")
@@ -93,5 +108,5 @@ def train_model(
             workers = min(share - 1, 16) if team.device.type == "cuda" else 0
         torch.manual_seed(settings.seed)
         report = silent if team.rank else progress
-        train(_task(source, run, settings, team, workers, report), run, settings, resume, report)
+        train(_task(source, run, settings, team, workers, prompts, report), run, settings, resume, report)
     return None if team.rank else run.weights

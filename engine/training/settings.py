@@ -10,6 +10,7 @@ from iam_cli.engine.errors import IamError, check_range
 from iam_cli.engine.files import read_text, reading
 
 PRESETS = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text("utf-8"))
+_TUNING = {"rehearse": True, "rate": 2e-4, "batch_frames": 1600}  # for a denoiser with --init
 _LIMITS = {
     "steps": (1, 10**9),
     "minutes": (0.001, 10**6),
@@ -35,6 +36,7 @@ class Settings:
     optimiser: str = "muon"
     bf16: bool = True
     passes: int = 8
+    rehearse: bool = False
     size: dict = field(default_factory=dict)  # type: ignore[type-arg]  # fields of the model's config
 
     def __post_init__(self) -> None:
@@ -75,6 +77,9 @@ def settle(stated: dict[str, Any], stored: dict[str, Any] | None) -> Settings:
     if stored and stated.get("model", own := stored.get("model", "diffusion")) != own:
         raise IamError(f"That run trains the {own} model. Pass --model {own}, or another -o.")
     merged: dict[str, Any] = {}
-    for layer in (stored or _recipe(stated.get("preset", "default"), stated.get("model", "diffusion")), stated):
+    recipe = stored or _recipe(stated.get("preset", "default"), stated.get("model", "diffusion"))
+    whole = recipe | stated
+    tunes = not stored and whole.get("init") and whole.get("model", "diffusion") == "diffusion"
+    for layer in (_TUNING if tunes and whole.get("rehearse", True) else {}, recipe, stated):
         merged |= ({"steps": None, "minutes": None} if layer.keys() & {"steps", "minutes"} else {}) | layer
     return Settings(**merged)

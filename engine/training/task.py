@@ -106,6 +106,11 @@ class Task(ABC):
             condition, expected = fusion(prompt), fusion.expected_betas(sentences)
         own = batch.state[:, 0, SHAPE]
         duration = F.smooth_l1_loss(condition.log_seconds.float(), batch.seconds.log(), beta=0.2, reduction="sum")
-        shape = (torch.cat([condition.betas, expected]).float() - torch.cat([own, betas])).square().mean(1).sum()
+        shape = (
+            (torch.cat([condition.betas, expected]).float() - torch.cat([batch.described, betas]))
+            .square()
+            .mean(1)
+            .sum()
+        )
         heads = 0.02 * duration / batch.rows + 0.15 * shape / (batch.rows + extra)
         return condition, Known(betas=own, betas_mask=batch.shape_given), heads

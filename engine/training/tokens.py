@@ -55,5 +55,5 @@ class MaskedTask(Task):
         coarse = F.cross_entropy(logits.flatten(0, 1), first.flatten(), reduction="none").view_as(first)
         coarse = ((coarse * picked).sum(1) / picked.sum(1)).mean()
         fine = F.cross_entropy(later.flatten(0, 1), codes[..., layer].flatten())
-        shape = (betas - state[:, 0, SHAPE]).square().sum(1).mean()
+        shape = (betas - batch.described).square().sum(1).mean()
         return (coarse + fine + _SHAPE_WEIGHT * shape) * len(state) / rows + 10 * heads
