@@ -51,6 +51,19 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a folder. The system frees the lock however this one ends."""
+    from filelock import FileLock, Timeout
+
+    try:
+        lock = FileLock(folder / ".lock", timeout=0).acquire()
+    except Timeout as error:
+        raise IamError(f"{folder} is being written by another run. Wait for it, or choose another -o.") from error
+    with lock:
+        yield
+
+
+@contextmanager
 def reading(path: Path, what: str, *damage: type[Exception]) -> Iterator[None]:
     """Report a missing file, or any of the `damage` that its parser raises, as one line."""
     try:

@@ -34,11 +34,15 @@ def _options(
 def main() -> None:
     # Unwind as on Ctrl-C, so that drafts are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Line by line, a closed pipe is met inside the command, where Typer ends quietly, and not as Python exits.
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):  # whatever the locale, so that paths survive a pipe
-            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape", line_buffering=True)
     try:
         app()
     except (IamError, OSError) as error:
         console.warn(str(error))
+        sys.exit(1)
+    except MemoryError:
+        console.warn("There is not enough memory for this. Try a shorter clip, a smaller size or fewer at once.")
         sys.exit(1)

@@ -1,5 +1,6 @@
 """The clip file, and NumPy files in general. Nothing here ever unpickles."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -90,7 +91,9 @@ def clip_from_arrays(path: Path, arrays: Mapping[str, Array]) -> Clip:
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     with atomic(path) as draft, draft.open("wb") as file:
         if "" in arrays:
-            np.save(file, arrays[""], allow_pickle=False)
+            # Given a real file, NumPy writes round Python and loses the reason for a failure.
+            np.save(content := io.BytesIO(), arrays[""], allow_pickle=False)
+            file.write(content.getbuffer())
         else:
             np.savez(file, **arrays)
 

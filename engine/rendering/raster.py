@@ -1,5 +1,9 @@
 """The compiled inner loops: skinning with lighting, triangles, and the floor. No display or GPU is needed."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
 import numpy as np
 from numba import njit
 
@@ -7,7 +11,14 @@ from iam_cli.engine.motion.rotations import Array
 
 SAMPLES = 2  # along each side of a pixel, for anti-aliasing
 SKY = (236.0, 239.0, 244.0)
-_compiled = njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _compiled(function: _Function) -> _Function:
+    compiled: Any = njit(fastmath=True, nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # in a read-only container there is nowhere to keep the code, so each run compiles it
+        compiled.enable_caching()
+    return compiled
 
 
 @_compiled

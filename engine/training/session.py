@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from iam_cli.engine.data.draws import Groups
 from iam_cli.engine.data.embeddings import Embeddings, embeddings_for
 from iam_cli.engine.devices import Team, team_on
 from iam_cli.engine.errors import IamError, check_range
-from iam_cli.engine.files import check_writable
+from iam_cli.engine.files import check_writable, exclusive
 from iam_cli.engine.formats.tensors import read_tensors
 from iam_cli.engine.progress import Progress, silent
 from iam_cli.engine.training.diffusion import DiffusionTask, DistillationTask
@@ -101,8 +102,8 @@ def train_model(
     settings = settle(options, run.stored_settings() if resume else None)
     run = replace(run, settings=asdict(settings))
     check_range("workers", workers, (0, 256))
-    with team_on(device) as team, torch.random.fork_rng([]):
-        check_writable(run.state)
+    check_writable(run.state)
+    with team_on(device) as team, torch.random.fork_rng([]), nullcontext() if team.rank else exclusive(folder):
         if workers is None:  # on a CPU the training itself needs every core
             share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
             workers = min(share - 1, 16) if team.device.type == "cuda" else 0
