@@ -1,0 +1,36 @@
+"""The person alone, as CLIP is shown them. Every stored image token depends on this staying as it is."""
+
+import math
+
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+from iam_cli.engine.conditioning.image import SIDE
+from iam_cli.engine.formats.pictures import Picture
+from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.vision import blazepose as bp
+from iam_cli.engine.vision.people import Sighting
+
+_GROUND = (200, 200, 200)  # against which both white and black clothes show
+_MARGIN = 1.08
+
+
+def cut_out(picture: Picture, mask: Float[Array, "height width"]) -> Image.Image:
+    """Centred in a square on plain grey, so that the token says nothing of the place or of anyone else."""
+    alpha = Image.fromarray((255 * (2 * mask - 0.5).clip(0, 1)).astype(np.uint8))
+    left, top, right, bottom = alpha.getbbox() or (0, 0, *alpha.size)
+    side = round(_MARGIN * max(right - left, bottom - top))
+    square = Image.new("RGB", (side, side), _GROUND)
+    square.paste(Image.fromarray(picture), ((side - left - right) // 2, (side - top - bottom) // 2), alpha)
+    return square.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+
+
+def head_of(picture: Picture, person: Sighting) -> Image.Image:
+    """The head and neck, upright. In a whole figure CLIP sees a face through a single patch, too few to tell age."""
+    face, shoulders = person.points[[bp.NOSE, *bp.EARS]], person.points[bp.SHOULDERS].mean(0)
+    centre = face.mean(0)
+    side = max(2.4 * math.dist(centre, shoulders), 3.2 * max(math.dist(face[0], ear) for ear in face[1:]), 8)
+    dx, dy = (centre - person.points[bp.HIPS].mean(0)).tolist()
+    square = bp.Square(*centre.tolist(), side, math.atan2(dx, -dy))
+    return Image.fromarray((255 * square.cut(Image.fromarray(picture), SIDE)).round().astype(np.uint8))
