@@ -13,6 +13,11 @@ TRAITS = ("female", "age", "muscle", "legs", "shoulders", "hips", "belly")
 SEEN = 13_000  # training draws on this many people at most; the rest are kept for measuring
 
 
+def usual_height(female: float) -> float:
+    """In centimetres."""
+    return 177 - 13 * female
+
+
 @dataclass(frozen=True, eq=False)
 class Person:
     betas: Float[Array, "10"]
@@ -30,7 +35,7 @@ class Person:
     @property
     def stature(self) -> float:
         """Centimetres above the mean height for the person's sex."""
-        return self.height_cm - (164 if self.female else 177)
+        return self.height_cm - usual_height(self.female)
 
     @property
     def ordinary(self) -> bool:

@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-from jaxtyping import Float
 from PIL import Image
 
 from iam_cli.engine.conditioning.image import SIDE
 from iam_cli.engine.formats.pictures import Picture
-from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.vision import blazepose as bp
 from iam_cli.engine.vision.people import Sighting
 
@@ -16,10 +14,24 @@ _GROUND = (200, 200, 200)  # against which both white and black clothes show
 _MARGIN = 1.08
 
 
-def cut_out(picture: Picture, mask: Float[Array, "height width"]) -> Image.Image:
+Box = tuple[float, float, float, float]  # left, top, right and bottom, in pixels
+
+
+def _alpha(person: Sighting) -> Image.Image:
+    return Image.fromarray((255 * (2 * person.mask() - 0.5).clip(0, 1)).astype(np.uint8))
+
+
+def _box(alpha: Image.Image) -> tuple[int, int, int, int]:
+    return alpha.getbbox() or (0, 0, *alpha.size)
+
+
+def box_of(person: Sighting) -> Box:
+    return _box(_alpha(person))
+
+
+def cut_out(picture: Picture, person: Sighting) -> Image.Image:
     """Centred in a square on plain grey, so that the token says nothing of the place or of anyone else."""
-    alpha = Image.fromarray((255 * (2 * mask - 0.5).clip(0, 1)).astype(np.uint8))
-    left, top, right, bottom = alpha.getbbox() or (0, 0, *alpha.size)
+    left, top, right, bottom = _box(alpha := _alpha(person))
     side = round(_MARGIN * max(right - left, bottom - top))
     square = Image.new("RGB", (side, side), _GROUND)
     square.paste(Image.fromarray(picture), ((side - left - right) // 2, (side - top - bottom) // 2), alpha)

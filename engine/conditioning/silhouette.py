@@ -1,4 +1,4 @@
-"""Numbers read off a person's silhouette: proportions, which need no scale, and the outline within the frame."""
+"""Numbers read off a person's silhouette: rough proportions in any pose, and an exact outline. Neither has a scale."""
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ from jaxtyping import Float
 from PIL import Image
 from torch.nn import functional as F
 
+from iam_cli.engine.conditioning.cutout import Box
 from iam_cli.engine.formats.pictures import Picture
 from iam_cli.engine.motion.rotations import Array, length, unit
 from iam_cli.engine.vision import blazepose as bp
@@ -25,7 +26,7 @@ _PARTS = [
 ]
 _ACROSS = np.array([bp.SHOULDERS, bp.HIPS, bp.EARS])
 _REACH = np.linspace(0, 0.3, 61)  # in the pose network's rough metres
-_FRAME, _BANDS = (384, 512), 48
+_WINDOW, _BANDS = (320, 448), 48
 
 
 def _at(field: Float[Array, "height width"], shares: Float[Array, "rows columns 2"]) -> Float[Array, "rows columns"]:
@@ -65,28 +66,32 @@ def proportions(person: Sighting, mirrored: bool = False) -> Float[Array, "cues"
     return np.concatenate([cue.ravel() for cue in cues], dtype=np.float32)
 
 
-def outline(picture: Picture, person: Sighting) -> Float[Array, "cues"]:
-    """The figure against its background in bands from head to foot, in shares of the picture's height.
+def outline(picture: Picture, box: Box) -> Float[Array, "cues"]:
+    """The figure in `box` against its background, in bands from head to foot, in shares of its own height.
 
     The pose network's mask is good to a centimetre; a plain background gives the edge to a part of a pixel.
     """
-    (width, height), middle = _FRAME, float(person.points[bp.HIPS, 0].mean())
-    half = 0.5 * len(picture) * width / height
-    columns = np.arange(round(middle - half), round(middle + half)).clip(0, picture.shape[1] - 1)
-    colours = np.asarray(Image.fromarray(picture[:, columns]).resize(_FRAME, Image.Resampling.BILINEAR), np.float32)
-    grey = colours @ np.array([0.299, 0.587, 0.114], np.float32)  # JPEG keeps brightness sharper than colour
-    contrast = torch.from_numpy(np.abs(grey - np.median(grey[::8, ::8])))[None]
-    strongest = F.max_pool2d(F.max_pool2d(contrast, (5, 1), 1, (2, 0)), (1, 5), 1, (0, 2))
-    cover = (1.6 * contrast / strongest.clamp(min=30) - 0.3).clamp(0, 1)[0].numpy() + 1e-6
+    (width, height), (left, top, right, bottom) = _WINDOW, box
+    middle, size = np.array([left + right, top + bottom]) / 2, 1.15 * (bottom - top) * np.array([width / height, 1])
+    corners = np.r_[middle - size / 2, middle + size / 2].round().astype(int)
+    # JPEG keeps brightness sharper than colour.
+    grey = np.array(Image.fromarray(picture).convert("L"), np.float32)
+    ground = np.median(grey[tuple(slice(max(corners[axis], 0), corners[axis + 2], 4) for axis in (1, 0))])
+    part = Image.fromarray(np.abs(grey - ground)).crop(corners.tolist()).resize(_WINDOW, Image.Resampling.BILINEAR)
+    contrast = np.array(part)
+    strongest = contrast
+    for axis in (0, 1):
+        strongest = np.max([np.roll(strongest, step, axis) for step in range(-3, 4)], 0)
+    cover = (1.6 * contrast / strongest.clip(30) - 0.3).clip(1e-6, 1)
     rows = cover.sum(1)
-    top, bottom = np.interp([25, rows.sum() - 50], np.r_[0, rows.cumsum()], np.arange(height + 1))
-    centre, tall = cover.sum(0) @ (np.arange(width) + 0.5) / rows.sum(), max(bottom - top, 1)
+    crown, sole = np.interp([30, rows.sum() - 60], np.r_[0, rows.cumsum()], np.arange(height + 1))
+    centre, tall = cover.sum(0) @ (np.arange(width) + 0.5) / rows.sum(), sole - crown
     x, y = np.meshgrid(np.linspace(-0.36, 0.36, 240), (np.arange(6 * _BANDS) + 0.5) / (6 * _BANDS))
-    shares = np.stack([(centre + tall * x) / width, (top + tall * y) / height], -1)
+    shares = np.stack([(centre + tall * x) / width, (crown + tall * y) / height], -1)
     # Bodies are symmetric, so each half is laid on the other, running outward from the middle.
-    flesh, light = ((v[:, 120:] + v[:, 119::-1]) / 2 for v in (_at(f, shares) for f in (cover, cover * grey / 255)))
+    flesh, shade = ((v[:, 120:] + v[:, 119::-1]) / 2 for v in (_at(f, shares) for f in (cover, contrast / 255)))
     outward = np.linspace(0, 1, 120)
     trunk = np.minimum.accumulate(np.maximum(flesh, outward < 0.1), 1)
-    lit = [(light * (outward // 0.08 == strip)).mean(1) for strip in range(4)]
-    profiles = np.array([flesh.mean(1), trunk.mean(1), (flesh * outward).mean(1), *lit])
-    return np.r_[top / height, bottom / height, profiles.reshape(-1, 6).mean(1)].astype(np.float32)
+    strips = [(shade * (outward // 0.08 == strip)).mean(1) for strip in range(4)]
+    profiles = np.array([flesh.mean(1), trunk.mean(1), (flesh * outward).mean(1), *strips])
+    return profiles.reshape(-1, 6).mean(1).astype(np.float32)

@@ -1,20 +1,33 @@
 """Pictures of sampled bodies, and their CLIP tokens: `portraits.safetensors` in a dataset folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
+from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
+import torch
 from jaxtyping import Float
 from PIL import Image
 
+from iam_cli.engine.conditioning.cutout import cut_out
+from iam_cli.engine.conditioning.download import CLIP
+from iam_cli.engine.conditioning.image import image_encoder
 from iam_cli.engine.data.dataset import Dataset
+from iam_cli.engine.devices import mixed_precision
+from iam_cli.engine.formats.pictures import Picture
+from iam_cli.engine.formats.tensors import write_tensors
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import FPS, Clip
 from iam_cli.engine.motion.rotations import IDENTITY, Array, X, Y, Z, about, from_axis_angle
+from iam_cli.engine.progress import Progress, silent
 from iam_cli.engine.rendering.pictures import Look, portrait
-from iam_cli.engine.rendering.scene import Picture
 from iam_cli.engine.rendering.snapshot import snapshot
+from iam_cli.engine.vision.people import Sighting, find_people
 
+PORTRAITS_FILE = "portraits.safetensors"
+PLAIN_EVERY = 4  # the other pictures are varied
+_BATCH = 48
 Poses = Float[Array, "poses 22 3 3"]
 
 
@@ -38,9 +51,9 @@ def _posing(rng: np.random.Generator) -> Float[Array, "22 3 3"]:
     return rotations
 
 
-def _shared(picture: Picture, rng: np.random.Generator) -> Picture:
+def degraded(picture: Picture, rng: np.random.Generator, smallest: float = 0.6) -> Picture:
     """After a trip through a chat or a web page."""
-    file, scale = BytesIO(), rng.uniform(0.6, 1)
+    file, scale = BytesIO(), rng.uniform(smallest, 1)
     size = (round(scale * picture.shape[1]), round(scale * picture.shape[0]))
     Image.fromarray(picture).resize(size).save(file, "JPEG", quality=int(rng.integers(60, 96)))
     return np.array(Image.open(file))
@@ -56,13 +69,47 @@ def varied_portrait(betas: Float[Array, "10"], poses: Poses, rng: np.random.Gene
     return snapshot(Clip(np.zeros((1, 3), np.float32), rotations[None], betas, FPS), rng)
 
 
-def is_plain(number: int) -> bool:
-    return number % 4 == 0
-
-
 def training_portrait(number: int, bodies: Sequence[Array], poses: Poses) -> Picture:
     """Picture `number` of an endless series that goes round the bodies."""
     rng, betas = np.random.default_rng(number), bodies[number % len(bodies)]
-    if not is_plain(number):
+    if number % PLAIN_EVERY:
         return varied_portrait(betas, poses, rng)
-    return _shared(plain_portrait(betas), rng) if rng.random() < 0.25 else plain_portrait(betas)
+    return degraded(plain_portrait(betas), rng) if rng.random() < 0.25 else plain_portrait(betas)
+
+
+def sighted(
+    pictures: Iterable[tuple[int, Picture]], encoder: str = CLIP
+) -> Iterator[tuple[int, Picture, Sighting, Float[Array, "features"]]]:
+    """Each numbered picture that shows anyone, with its main person and their token, as a photo's is made."""
+    found = ((number, picture, people[0]) for number, picture in pictures if (people := find_people(picture)))
+    while batch := list(islice(found, _BATCH)):
+        with mixed_precision(torch.device("cpu")):
+            tokens = image_encoder(encoder)([cut_out(picture, person) for _, picture, person in batch])
+        yield from ((*row, token) for row, token in zip(batch, tokens.numpy(), strict=True))
+
+
+def add_portraits(
+    folder: Path,
+    bodies: Sequence[Array],
+    poses: Poses,
+    count: int,
+    photos: Iterable[tuple[int, Picture]] = (),
+    encoder: str = CLIP,
+    progress: Progress = silent,
+) -> int:
+    """Store the tokens of `count` drawn pictures of `bodies`, and of `photos`, each numbered by the body that it shows.
+
+    Returns how many were stored: a picture in which nobody is found is left out.
+    """
+
+    def drawn() -> Iterator[tuple[int, Picture]]:
+        for number in range(count):
+            yield number % len(bodies), training_portrait(number, bodies, poses)
+            progress("Drawing portraits", number + 1, count)
+
+    rows = [(body, token) for body, _, _, token in sighted(chain(photos, drawn()), encoder)]
+    if rows:
+        people, tokens = zip(*rows, strict=True)
+        arrays = {"tokens": np.array(tokens, np.float16), "person": np.array(people, np.int32)}
+        write_tensors(folder / PORTRAITS_FILE, "portraits", {"image_encoder": encoder}, arrays)
+    return len(rows)

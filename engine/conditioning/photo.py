@@ -1,0 +1,136 @@
+"""Who is in a photo: their CLIP token, and the body that it and their silhouette suggest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from iam_cli.engine.body.crowd import FEATURES, FEMALE, STATURE, crowd
+from iam_cli.engine.conditioning.cutout import box_of, cut_out, head_of
+from iam_cli.engine.conditioning.download import CLIP
+from iam_cli.engine.conditioning.image import image_encoder
+from iam_cli.engine.conditioning.reader import reader
+from iam_cli.engine.conditioning.silhouette import outline, proportions
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.pictures import Picture, read_picture
+from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.vision import blazepose as bp
+from iam_cli.engine.vision.people import Sighting, find_people
+
+_MOST_CHECKED = 4
+# What the regressions, which learned from mannequins, may be off by on a real person, in standard deviations. Real
+# coats and skirts hide more than theirs did. Of the features that are not listed they tell nothing.
+_REAL_ERROR = {"token": {"log_bmi": 0.15, "muscle": 1.0}, "proportions": {"log_bmi": 0.6}}
+# How far CLIP's answers are believed, about the figure and about the head.
+_BELIEF = {"log_bmi": (0.5, 0.15), "age": (0.2, 1.0), "muscle": (0.3, 0.0)}
+_WORDS_PRECISION = 8.0  # of a trait that the words plainly name; a clear photo has about 5
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """What was read from a picture. It holds no pixels."""
+
+    token: Float[Tensor, "512"]  # of unit length
+    betas: Float[Array, "10"] | None  # where the outline is exact enough to fix them all
+    fit: Float[Array, "people"]  # otherwise, the log likelihood of each of the crowd
+    female: bool
+
+
+def _is_human(*tokens: Array) -> bool:
+    """The pose network also finds people in cats and motorcycles."""
+    people, others = (
+        np.logaddexp.reduce(reader().ask(kind, sum(tokens) / len(tokens))) for kind in ("people", "others")
+    )
+    return bool(people > others - 0.5)
+
+
+def _exact_betas(picture: Picture, person: Sighting) -> Float[Array, "10"] | None:
+    cues = outline(picture, box_of(person))
+    if not reader().outline.knows(cues):
+        return None
+    scaled = reader().outline(cues)
+    return scaled[1:] / (1 + scaled[0])
+
+
+def _evidence(token: Array, person: Sighting, real: bool) -> Float[Array, "2 features"]:
+    """The two regressions' precision and pull, with the prior that each learned taken out."""
+    both_ways = np.stack([proportions(person), proportions(person, mirrored=True)])
+    answers = {"token": reader().token(token), "proportions": reader().proportions(both_ways).mean(0)}
+    total = np.zeros((2, len(FEATURES)))
+    for name, answer in answers.items():
+        mean, log_variance = answer.reshape(2, -1)
+        sureness = np.exp(-log_variance.clip(-4, -0.01))
+        error = np.array([_REAL_ERROR[name].get(feature, np.inf) for feature in FEATURES]) if real else 0.3
+        total += np.array([sureness - 1, mean.clip(-3, 3) * sureness]) / (1 + (sureness - 1) * error**2)
+    return total
+
+
+def _by_sight(tokens: Float[Array, "2 512"]) -> tuple[Float[Array, "people"], bool]:
+    """What CLIP itself knows of people's build, age and sex, from the figure and the head."""
+    features, fit = crowd().features, np.zeros(len(crowd().features))
+    for name, belief in _BELIEF.items():
+        levels, logits = reader().sentences[f"{name}_levels"], reader().ask(name, belief @ tokens)
+        for female, own in enumerate(logits):
+            rows = features[:, FEMALE] == female
+            fit[rows] += np.interp(features[rows, FEATURES.index(name)], levels, own)
+    return fit, bool(reader().ask("female", tokens.sum(0)).argmax())
+
+
+def _read(picture: Picture, person: Sighting, encoder: str) -> Photo | None:
+    figure = cut_out(picture, person)
+    token = image_encoder()([figure])[0].numpy()
+    real = not reader().token.knows(token)
+    precision, pull = _evidence(token, person, real)
+    fit, female, betas = crowd().fit(precision, pull), bool(pull[FEMALE] > 0), _exact_betas(picture, person)
+    if real and betas is None:
+        head = image_encoder()([head_of(picture, person)])[0].numpy()
+        if not _is_human(token, head):
+            return None
+        seen, female = _by_sight(np.stack([token, head]))
+        fit += seen
+    return Photo(torch.tensor(token) if encoder == CLIP else image_encoder(encoder)([figure])[0], betas, fit, female)
+
+
+def photo_of(
+    picture: Picture, warn: Callable[[str], None] = lambda _: None, name: str = "The picture", encoder: str = CLIP
+) -> Photo:
+    """The picture's main person. `encoder` makes the token; shape is always read with the default one."""
+    people = find_people(picture)
+    for rank, person in enumerate(people[:_MOST_CHECKED]):
+        if photo := _read(picture, person, encoder):
+            if len(people) > rank + 1:
+                place = ("on the left", "in the middle", "on the right")[
+                    int(np.clip(3 * person.points[bp.NOSE, 0] / picture.shape[1], 0, 2))
+                ]
+                warn(f"{name} shows several people; using the most prominent, {place}. Crop it to choose another.")
+            if person.visibility[bp.HIPS].max() < 0.5:
+                warn(f"{name} does not show the person's hips, so their build is a rough guess.")
+            return photo
+    raise IamError(f"{name} shows no person that iam can find. Use a picture of someone, best from head to foot.")
+
+
+def read_photo(path: Path, warn: Callable[[str], None] = lambda _: None, encoder: str = CLIP) -> Photo:
+    return photo_of(read_picture(path), warn, str(path), encoder)
+
+
+def shape_from(photo: Photo, described: Float[Array, "10"] | None = None) -> Float[Array, "10"]:
+    """The photo's body. `described` is what the identity's words alone suggest.
+
+    A photo has no scale, so height comes from the words, or else is the usual one for the person's sex.
+    """
+    if photo.betas is not None:
+        return photo.betas
+    if described is None:
+        return crowd().average(photo.fit, photo.female, 0)
+    said = crowd().read(described)
+    standard = crowd().standard(said)
+    # Words that are silent on a trait suggest the ordinary, and that must not water the photo down.
+    named = (2 * np.abs(standard - crowd().standard(crowd().ordinary)) - 0.6).clip(0, 1)
+    named[[FEMALE, STATURE]] = 0
+    fit = photo.fit + crowd().fit(_WORDS_PRECISION * named, _WORDS_PRECISION * named * standard)
+    female = bool(said[FEMALE] > 0.5) if abs(said[FEMALE] - 0.5) > 0.4 else photo.female
+    return crowd().average(fit, female, said[STATURE])
