@@ -18,14 +18,18 @@ from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of
 from iam_cli.engine.motion.features import WINDOW_FRAMES
 from iam_cli.engine.motion.reaching import limb_of, span_of
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, Z, about, length, unit
+from iam_cli.engine.motion.skeleton import JOINTS, NECK, SPINE, WRISTS
 
-Sampler = Callable[[int, Constraint, int], Clip]  # from a part's number, a window's constraint and a seed
+Sampler = Callable[[int | None, Constraint, int], Clip]  # from a part's number (None for no words) and a seed
 _OVERLAP = 24  # frames of a window that are the end of the one before
 _HANDOVER = 8  # the same at a new prompt: given more, the model goes on with the old action
 _MARGIN, _FORESIGHT = 4, 28  # frames made past a window's end and dropped; the more if something is known there
 _LONGEST_STRETCH = WINDOW_FRAMES - _OVERLAP - _FORESIGHT
 _GAIT_FRAMES = 96
 _SWAY = 0.012  # metres that the pelvis may swing off a route
+_LEAN = 0.25  # metres that a hand gains without a step
+_STRIDE, _MOST_LAG = 15, 0.35
+_UPPER_BODY = [*SPINE, *range(NECK, JOINTS)]
 _USUAL_PACE = 1.0  # metres a second, for a motion that does not travel of itself
 _AFTER_LAST = 0.8  # seconds to come out of the last keyframe or target
 
@@ -41,6 +45,15 @@ def _stretches(counts: Sequence[int]) -> Iterator[tuple[int, int, int, int]]:
         start += count
 
 
+def _lag(clip: Clip, known: Constraint) -> float:
+    """The share of a known route that the clip's own steps fall short of."""
+    given = known.placed & ~known.posed.all(1)
+    if not (frames := np.flatnonzero(given[_STRIDE:] & given[:-_STRIDE])).size:
+        return 0.0
+    own, asked = (length((root[frames + _STRIDE] - root[frames]) * FLOOR_PLANE) for root in (clip.root, known.values.root))
+    return float(np.maximum(asked - own, 0).mean() / max(asked.mean(), 0.2))
+
+
 @dataclass(frozen=True, eq=False)
 class Director:
     """Makes one request's clip."""
@@ -51,12 +64,20 @@ class Director:
     sample: Sampler
 
     def _window(self, part: int, number: int, known: Constraint, cleanup: bool) -> Clip:
-        return finish(self.sample(part, known, self.request.seed + (number << 40) & (2**63 - 1)), known, cleanup)
+        seed = (self.request.seed + (number << 40)) % 2**63
+        clip = self.sample(part, known, seed)
+        if (lag := _lag(clip, known)) > _MOST_LAG:
+            # The words will not go that fast, and the figure would be dragged. Without them the route sets the gait.
+            if _lag(gait := self.sample(None, known, seed), known) < lag:
+                if not Gait.of(clip).pace:  # what it did on the spot, it now does on the move
+                    gait.rotations[:, _UPPER_BODY] = clip.rotations[:, _UPPER_BODY]
+                clip = gait
+        return finish(clip, known, cleanup)
 
     def _perform(self, counts: Sequence[int], constraint: Constraint, cleanup: bool) -> Clip:
         """Each window is cleaned before the next is given its end, so errors do not build up and memory stays flat."""
         frames = len(constraint)
-        clip = Clip(np.empty((frames, 3), np.float32), np.empty((frames, 22, 3, 3), np.float32), self.betas, FPS)
+        clip = Clip(np.empty((frames, 3), np.float32), np.empty((frames, JOINTS, 3, 3), np.float32), self.betas, FPS)
         for number, (part, given, first, end) in enumerate(_stretches(counts)):
             beyond = _FORESIGHT if constraint[end : end + _FORESIGHT].says_anything else _MARGIN
             known = constraint[first - given : end + beyond]
@@ -125,7 +146,7 @@ class Director:
             )
             rise = abs(offset[1]) if offset[1] > 0 or span > 0.7 else 0
             radius = max(max(span**2 - rise**2, 0) ** 0.5, 0.4 * span if offset[1] < 0 else 0.1)
-            if length(offset * FLOOR_PLANE) > radius:
+            if length(offset * FLOOR_PLANE) > radius + _LEAN * (target.joint in WRISTS):
                 offset = offset * FLOOR_PLANE - 0.45 * radius * about(Y, facing[frame]) @ Z
                 moved = moved + offset - 0.4 * radius * unit(offset)
             stands, last = stands.with_route(frame, draft.root[[frame]] + moved, facing[[frame]]), frame

@@ -190,7 +190,9 @@ class Generator:
         else:
             betas = impose(request.body, request.who.stated)
 
-        def sample(part: int, constraint: Constraint, seed: int) -> Clip:
+        def sample(part: int | None, constraint: Constraint, seed: int) -> Clip:
+            if part is None:
+                return self.sample(_rows(prompt.and_without_motion(), [-1]), constraint, seed, request.steps, 1.0)
             return self.sample(_rows(prompt, [part]), constraint, seed, *self._settings(request))
 
         clip, counts = Director(request, betas, usual, sample).clip()

@@ -65,12 +65,18 @@ def clean_up(
         return replace(clip, root=steer(clip.root), rotations=rotations)
     fps, kept = clip.fps, np.zeros(len(clip), bool) if kept is None else kept
 
-    def spared(change: Array) -> Array:
-        return change - spread(change, kept, 0.1 * fps) if kept.any() else change
+    free = ramp(smooth(kept.astype(np.float32), 0.04 * fps), 0.3, 0.0)[:, None]  # 0 in kept frames, soon 1 beside them
+    lone = kept & ~np.convolve(kept, [True, False, True], "same")
+
+    def spared(change: Array, frames: Array = kept) -> Array:
+        return change - spread(change, frames, 0.1 * fps) if frames.any() else change
 
     positions, orientations = forward(clip.root, rotations, skeleton.offsets)
     heights = clearances(positions, orientations, skeleton)
     planted = _contacts(positions[:, ANKLES], orientations[:, ANKLES], heights[:, ANKLES], clip, skeleton)
+    if lone.any():  # a foot that a key pose has on the floor stands there, however the motion came to it
+        down = lone[:, None] * ramp(positions[:, TOES, 1], 0.054, 0.045)
+        planted = np.maximum(planted, ramp(envelope(down, 0.07 * fps), 0, 0.85))
 
     heights[:, WRISTS] = positions[:, WRISTS, 1] - _WRIST_HEIGHT  # a hand on the floor bends back
     shift = spared(_floor_shift(heights, planted, fps))[:, None] * Y
@@ -80,13 +86,16 @@ def clean_up(
     grip = np.minimum(planted, np.roll(planted, 1, axis=0))
     # Slip that the planted feet share is a fault in the travel; the legs take up only the rest.
     shared = smooth((slip * grip[..., None]).sum(1), 0.1 * fps) / (smooth(grip.sum(1), 0.1 * fps)[:, None] + 0.1)
-    own = clip.root - np.cumsum(spared(shared), 0) + spared(shared)[0]
+    shared = spared(shared, kept & ~lone)
+    own = clip.root - np.cumsum(shared, 0) + shared[0]
     root = steer(own)
     strides = spared(_strides(positions[:, ANKLES], clip.root, steps(root - own), fps))
     slip += steps(strides + (root - clip.root)[:, None])
     positions = positions + (shift + root - clip.root)[:, None]
     targets = positions[:, ANKLES] + strides + _pins(slip, grip, kept, fps)
-    targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton, spared)
+    if kept.any():  # a foot that cannot stay planted and also be where a kept frame has it takes a step
+        planted *= ramp(peaks(length(_slip(targets, orientations[:, ANKLES], skeleton)), 1) * fps, 0.45, 0.2)
+    targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton, spared, free)
 
     def out_of_reach() -> Float[Array, "frames 2"]:
         return np.clip(length(targets - positions[:, HIPS]) - 0.997 * skeleton.leg_length, 0, 0.05) * planted
@@ -94,9 +103,9 @@ def clean_up(
     # A foot left behind and out of reach rises onto its ball. For any other, the pelvis comes down.
     feet, ball = orientations[:, ANKLES], skeleton.offsets[TOES]
     behind = ramp(dot(positions[:, HIPS] - targets, unit(feet[..., 2] * FLOOR_PLANE)), 0.05, 0.2)
-    orientations[:, ANKLES] = feet @ about(X, envelope(out_of_reach() * behind, 0.03 * fps) / ball[:, 2])
+    orientations[:, ANKLES] = feet @ about(X, free * envelope(out_of_reach() * behind, 0.03 * fps) / ball[:, 2])
     targets += rotate(feet - orientations[:, ANKLES], ball)
-    positions -= envelope(out_of_reach().max(1), 0.04 * fps)[:, None, None] * Y
+    positions -= (free * envelope(out_of_reach().max(1, keepdims=True), 0.04 * fps))[..., None] * Y
     rotations = reach(rotations, positions, orientations, LEGS, targets)
     rotations[:, TOES] = _bend_toes(targets, orientations[:, ANKLES], skeleton)
     rotations[:, WRISTS] = orientations[:, ELBOWS].mT @ _bend_hands(positions, orientations, skeleton)
@@ -183,7 +192,7 @@ def _pins(
 ) -> Float[Array, "frames 2 3"]:
     """Offsets that cancel each foot's slip while it grips, and fade while it is free."""
     offsets = np.zeros_like(slip)
-    still, anchor = np.zeros(len(slip)), 1 + 1e4 * kept
+    still, anchor = np.zeros(len(slip)), 1 + 1e9 * kept
     for side in range(2):
         hold, free = (8.0 * fps) ** 2 * grip[:, side] ** 8, (0.15 * fps) ** 2
         step = -(slip[:, side, 0] + 1j * slip[:, side, 2]) * hold / (hold + free)
@@ -195,7 +204,7 @@ def _pins(
 
 
 def _lifts(
-    ankles: Array, feet: Array, soles: Array, planted: Array, fps: float, skeleton: Skeleton, spared: Filter
+    ankles: Array, feet: Array, soles: Array, planted: Array, fps: float, skeleton: Skeleton, spared: Filter, free: Array
 ) -> Array:
     """How far to raise each ankle: a planted sole comes to the floor, and a moving one clears it."""
     balls = ankles + rotate(feet, skeleton.offsets[TOES])
@@ -205,8 +214,8 @@ def _lifts(
     lifts = np.stack([settle(wanted[:, side], weights[:, side], 0 * stiffness, stiffness) for side in range(2)], 1)
     lifts = spared(lifts)
     swinging = smooth(ramp(length(rates(balls * FLOOR_PLANE, fps)), 0.15, 0.6) * (1 - planted), 0.02 * fps)
-    lifts += np.maximum(SWING_HEIGHT - balls[..., 1] - lifts, 0) * ramp(swinging, 0.0, 0.9)
-    return np.maximum(lifts, -soles)
+    lifts += np.maximum(SWING_HEIGHT - balls[..., 1] - lifts, 0) * ramp(swinging, 0.0, 0.9) * free
+    return np.maximum(lifts, np.minimum(-soles, -soles * free))
 
 
 def _bend_toes(ankles: Array, feet: Array, skeleton: Skeleton) -> Float[Array, "frames 2 3 3"]:
