@@ -187,7 +187,12 @@ def _posed(clip: Clip, constraint: Constraint) -> Clip:
     facing, posed, wanted = facing_of(clip), constraint.posed, constraint.values
     rotations, some = turn_pelvis(clip, -facing).rotations, posed.any(1)
     misses = np.zeros((len(clip), JOINTS, 3), np.float32)
-    misses[some] = to_axis_angle(rotations[some].mT @ wanted.rotations[some])
+    own, goal = rotations[some], wanted.rotations[some]
+    # A pelvis that lies flat has no heading to speak of. Where that is free, the pose takes the nearest one.
+    twist = own[:, PELVIS] @ goal[:, PELVIS].mT
+    nearest = np.arctan2(twist[:, 0, 2] - twist[:, 2, 0], twist[:, 0, 0] + twist[:, 2, 2])
+    goal[:, PELVIS] = about(Y, nearest * ~constraint.faced[some]) @ goal[:, PELVIS]
+    misses[some] = to_axis_angle(own.mT @ goal)
     for known in {column.tobytes(): column for column in posed.T}.values():
         joints = (known == posed.T).all(1)
         misses[:, joints] = spread(misses[:, joints], known, _FADE)

@@ -50,7 +50,9 @@ def _lag(clip: Clip, known: Constraint) -> float:
     given = known.placed & ~known.posed.all(1)
     if not (frames := np.flatnonzero(given[_STRIDE:] & given[:-_STRIDE])).size:
         return 0.0
-    own, asked = (length((root[frames + _STRIDE] - root[frames]) * FLOOR_PLANE) for root in (clip.root, known.values.root))
+    own, asked = (
+        length((root[frames + _STRIDE] - root[frames]) * FLOOR_PLANE) for root in (clip.root, known.values.root)
+    )
     return float(np.maximum(asked - own, 0).mean() / max(asked.mean(), 0.2))
 
 

@@ -74,9 +74,6 @@ def clean_up(
     positions, orientations = forward(clip.root, rotations, skeleton.offsets)
     heights = clearances(positions, orientations, skeleton)
     planted = _contacts(positions[:, ANKLES], orientations[:, ANKLES], heights[:, ANKLES], clip, skeleton)
-    if lone.any():  # a foot that a key pose has on the floor stands there, however the motion came to it
-        down = lone[:, None] * ramp(positions[:, TOES, 1], 0.054, 0.045)
-        planted = np.maximum(planted, ramp(envelope(down, 0.07 * fps), 0, 0.85))
 
     heights[:, WRISTS] = positions[:, WRISTS, 1] - _WRIST_HEIGHT  # a hand on the floor bends back
     shift = spared(_floor_shift(heights, planted, fps))[:, None] * Y
@@ -91,11 +88,14 @@ def clean_up(
     root = steer(own)
     strides = spared(_strides(positions[:, ANKLES], clip.root, steps(root - own), fps))
     slip += steps(strides + (root - clip.root)[:, None])
+    strides += (brakes := _brakes(slip, positions[:, TOES, 1], np.flatnonzero(lone), fps))
     positions = positions + (shift + root - clip.root)[:, None]
-    targets = positions[:, ANKLES] + strides + _pins(slip, grip, kept, fps)
+    targets = positions[:, ANKLES] + strides + _pins(slip + steps(brakes), grip, kept, fps)
     if kept.any():  # a foot that cannot stay planted and also be where a kept frame has it takes a step
         planted *= ramp(peaks(length(_slip(targets, orientations[:, ANKLES], skeleton)), 1) * fps, 0.45, 0.2)
-    targets[..., 1] += _lifts(targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton, spared, free)
+    targets[..., 1] += _lifts(
+        targets, orientations[:, ANKLES], targets[..., 1] + sole, planted, fps, skeleton, spared, free
+    )
 
     def out_of_reach() -> Float[Array, "frames 2"]:
         return np.clip(length(targets - positions[:, HIPS]) - 0.997 * skeleton.leg_length, 0, 0.05) * planted
@@ -187,6 +187,13 @@ def _strides(ankles: Array, root: Array, drag: Array, fps: float) -> Float[Array
     return ahead[..., None] * change[:, None]
 
 
+def _brakes(slip: Array, heights: Float[Array, "frames 2"], keys: Array, fps: float) -> Float[Array, "frames 2 3"]:
+    """Offsets that bring a foot gently to rest where a key pose has it on the floor."""
+    since = np.arange(len(slip), dtype=np.float32)[:, None] - keys.astype(np.float32)
+    moving = slip[keys] * ramp(heights[keys], 0.056, 0.045)[..., None]
+    return -np.tensordot(since * np.exp(-0.5 * (since / (0.1 * fps)) ** 2), moving, 1)
+
+
 def _pins(
     slip: Float[Array, "frames 2 3"], grip: Float[Array, "frames 2"], kept: Array, fps: float
 ) -> Float[Array, "frames 2 3"]:
@@ -204,7 +211,14 @@ def _pins(
 
 
 def _lifts(
-    ankles: Array, feet: Array, soles: Array, planted: Array, fps: float, skeleton: Skeleton, spared: Filter, free: Array
+    ankles: Array,
+    feet: Array,
+    soles: Array,
+    planted: Array,
+    fps: float,
+    skeleton: Skeleton,
+    spared: Filter,
+    free: Array,
 ) -> Array:
     """How far to raise each ankle: a planted sole comes to the floor, and a moving one clears it."""
     balls = ankles + rotate(feet, skeleton.offsets[TOES])
