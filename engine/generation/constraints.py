@@ -193,10 +193,12 @@ def _posed(clip: Clip, constraint: Constraint) -> Clip:
     nearest = np.arctan2(twist[:, 0, 2] - twist[:, 2, 0], twist[:, 0, 0] + twist[:, 2, 2])
     goal[:, PELVIS] = about(Y, nearest * ~constraint.faced[some]) @ goal[:, PELVIS]
     misses[some] = to_axis_angle(own.mT @ goal)
+    # Acceleration goes with the size of a change over the square of its time, so a large one starts earlier.
+    fade = _FADE * max(1.0, 1.5 * float(length(misses[posed]).max())) ** 0.5
     for known in {column.tobytes(): column for column in posed.T}.values():
         joints = (known == posed.T).all(1)
-        misses[:, joints] = spread(misses[:, joints], known, _FADE)
-    rise = spread(wanted.root[:, 1] - clip.root[:, 1], posed[:, PELVIS], _FADE)
+        misses[:, joints] = spread(misses[:, joints], known, fade)
+    rise = spread(wanted.root[:, 1] - clip.root[:, 1], posed[:, PELVIS], fade)
     moved = replace(clip, root=clip.root + rise[:, None] * Y, rotations=rotations @ from_axis_angle(misses))
     return turn_pelvis(moved, facing)
 

@@ -68,12 +68,11 @@ class Director:
     def _window(self, part: int, number: int, known: Constraint, cleanup: bool) -> Clip:
         seed = (self.request.seed + (number << 40)) % 2**63
         clip = self.sample(part, known, seed)
-        if (lag := _lag(clip, known)) > _MOST_LAG:
-            # The words will not go that fast, and the figure would be dragged. Without them the route sets the gait.
-            if _lag(gait := self.sample(None, known, seed), known) < lag:
-                if not Gait.of(clip).pace:  # what it did on the spot, it now does on the move
-                    gait.rotations[:, _UPPER_BODY] = clip.rotations[:, _UPPER_BODY]
-                clip = gait
+        # Where the words will not go that fast, the figure would be dragged. Without them the route sets the gait.
+        if (lag := _lag(clip, known)) > _MOST_LAG and _lag(gait := self.sample(None, known, seed), known) < lag:
+            if not Gait.of(clip).pace:  # what it did on the spot, it now does on the move
+                gait.rotations[:, _UPPER_BODY] = clip.rotations[:, _UPPER_BODY]
+            clip = gait
         return finish(clip, known, cleanup)
 
     def _perform(self, counts: Sequence[int], constraint: Constraint, cleanup: bool) -> Clip:

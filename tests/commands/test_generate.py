@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from iam_cli.engine.files import SHIPPED_DENOISER
+from iam_cli.engine.tokens.masked import MaskedConfig, TokenModel
 
 IAM = [sys.executable, "-m", "iam_cli"]
 
@@ -111,3 +112,23 @@ def test_bad_input_is_one_line_and_leaves_nothing(iam, arguments, cause):
 
 def test_bad_usage_exits_with_2(iam):
     assert iam("generate", "--seed", 1).code == iam("generate", "--motion", "walk", "--seed", "x").code == 2
+
+
+def test_a_row_can_be_directed_and_is_the_same_alone(iam, walk_file):
+    Path("route.csv").write_text("x,z\n0,0\n1,2\n")
+    row = {"motion": "walks", "then": ["jogs"], "path": "route.csv", "keyframe": "1:walk.npz@2", "in_place": True}
+    Path("rows.jsonl").write_text(f'{{"motion": "bows"}}\n{json.dumps(row)}')
+    same = ("generate", "--seconds", 2, "--seed", 1, "--identity", "short woman")
+    alone = ("--motion", "walks", "--then", "jogs", "--path", "route.csv", "--keyframe", "1:walk.npz@2", "--in-place")
+    batched, single = iam(*same, "--batch", "rows.jsonl", "-o", "out").paths[1], iam(*same, *alone).paths[0]
+    assert np.array_equal(np.load(batched)["joints"], np.load(single)["joints"])
+    assert iam(*same, *alone, "-o", "walk.npz").refused("also an input")
+
+
+def test_a_token_checkpoint_generates_and_says_what_it_cannot_do(iam):
+    sizes = {"width": 32, "layers": 1, "residual_layers": 1, "feed_forward": 32, "steps": 2}
+    TokenModel(MaskedConfig(**sizes)).save(Path("tokens.safetensors"), {})
+    tokens = ("generate", "--motion", "walks", "--checkpoint", "tokens.safetensors", "--no-cleanup")
+    assert meta(iam(*tokens, "--identity", "190 cm").paths[0])["measurements"]["height_cm"] == 190
+    assert iam(*tokens, "--loop").refused("--backbone diffusion")
+    assert iam(*tokens, "--backbone", "diffusion").refused("a diffusion file is needed")

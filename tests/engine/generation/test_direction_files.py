@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.motion_files import save_motion
+from iam_cli.engine.generation.direction import Part
+from iam_cli.engine.generation.options import Options, Reader
+
+
+@pytest.fixture
+def ask(tmp_path, tumble):
+    """The request for these options, where a path or a timeline is given as a file's text."""
+    save_motion(tmp_path / "a.npz", tumble)
+
+    def ask(**options):
+        for name in options.keys() & {"path", "timeline"}:
+            (tmp_path / f"{name}.csv").write_bytes(options[name].encode())
+            options[name] = tmp_path / f"{name}.csv"
+        return Reader(print).requests(Options(**{"motion": "" if "timeline" in options else "walks"} | options))[0]
+
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        ("walks:3s", Part("walks", 3)),
+        ("walks: 2,5 seconds", Part("walks", 2.5)),
+        ("checks the time at 3:30", Part("checks the time at 3:30")),
+        ("leg day: squats", Part("leg day: squats")),
+    ],
+)
+def test_a_part_can_state_its_length(text, part):
+    assert Part.of(text) == part
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,z,t\n0,0,0\n1.5,-2,2.5\n",
+        "\ufeffMy route\r\n\r\nTime (s);Z (m);X (m)\r\n0;0;0\r\n2,5;-2;1,5\r\n;;\r\n",
+        "# x\ty\tz\tt\n0\t0.9\t0\t0:00\n1.5e0\t0.9\t-2\t0:02.5\n",
+    ],
+)
+def test_paths_as_people_save_them(ask, text):
+    direction = ask(path=text).direction
+    assert (direction.points.tolist(), direction.times.tolist()) == ([[0, 0, 0], [1.5, 0, -2]], [0, 2.5])
+
+
+def test_a_point_with_no_time_is_passed_at_an_even_pace(ask):
+    assert np.allclose(ask(path="x,z,t\n0,0,\n0,1,\n0,4,8\n").direction.times, [0, 2, 8])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "start,end,motion\n0,2,walks\n2,5,waves\n",
+        "Time;Prompt;Duration\n2s;waves;3\n0;walks;\n",
+        "motion,seconds\nwalks,2\nwaves:3s,\n",
+    ],
+)
+def test_timelines_as_people_save_them(ask, text):
+    assert ask(timeline=text).parts == [Part("walks", 2), Part("waves", 3)]
+
+
+def test_a_timeline_holds_every_kind_of_constraint(ask):
+    rows = "0,walks,,,,,\n1,,a.npz@1,,,,\n2,,,Left Hand,0,1,2\n3,,,,1,,3\n"
+    direction = ask(timeline="start,motion,keyframe,target,x,y,z\n" + rows).direction
+    assert (direction.moments, direction.targets[0].joint) == ([1, 2], 20)
+    assert (direction.points.tolist(), direction.times.tolist()) == ([[0, 0, 0], [1, 0, 3]], [0, 3])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"path": "x,z,t\n0,0,0\n0,2,0.1\n"}, "line 3: The path needs 2 m in 0.1 s, which is 20.0 m/s"),
+        ({"path": "x,z\n0,0\n0,50\n", "seconds": 3}, "50 m in 3 s"),
+        ({"path": "x,z\n0,0\n0,9\n", "seconds": 3, "speed": 1}, "takes 9.00 s"),
+        ({"path": "x,z\n0,0\n1,one\n"}, "line 3: the z 'one' is not a number"),
+        ({"path": "x,z\n0,0\n1,\n"}, "line 3: the z is empty"),
+        ({"path": "x,z,t\n0,0,2\n1,1,1\n"}, "line 3: The time 1 s is earlier"),
+        ({"path": "x,z,t (ms)\n0,0,0\n1,1,900\n"}, "t_ms"),
+        ({"path": "x,z\n1,1\n"}, "goes nowhere"),
+        ({"path": "x,y\n0,0\n1,1\n"}, "no header row that names x and z"),
+        ({"speed": 17}, "--speed"),
+        ({"then": ["sits:5s"], "seconds": 4}, "leaves no time"),
+        ({"then": ["sits:0s"]}, "lasts 0 s"),
+        ({"then": [" "]}, "no words"),
+        ({"keyframe": ["a.npz"]}, "not SECONDS:POSE"),
+        ({"target": ["1:head:0,1,0"]}, "cannot have a target"),
+        ({"target": ["0.1:left_hand:0,1,2"]}, "2 m in 0.1 s"),
+        ({"target": ["2:left_hand:0,1,0", "2.1:left_hand:0,1,2"]}, "too far"),
+        ({"target": ["1:left_foot:0,-1,0"]}, "out of reach"),
+        ({"target": ["5:left_foot:0,0,0"], "seconds": 4}, "outside the clip"),
+        ({"timeline": "start,end,motion\n0,2,walks\n3,4,sits\n"}, "line 3: this motion starts at 3 s"),
+        ({"timeline": "start,motion\n0,walks\nsoon,sits\n"}, "line 3: the start 'soon'"),
+        ({"timeline": "start,motion,keyframe\n0,walks,\n1,,b.npz@1\n"}, "line 3: Cannot read"),
+        ({"timeline": "start,motion,keyframe\n0,walks,\n1,,a.npz@1\n1.03,,a.npz@2\n"}, "line 4: .* nobody can"),
+        ({"timeline": "motion\nwalks\n", "motion": "sits"}, "motions of its own"),
+    ],
+)
+def test_a_bad_or_impossible_request_is_refused_with_the_reason(ask, options, cause):
+    with pytest.raises(IamError, match=cause):
+        ask(**options)
