@@ -30,7 +30,7 @@ class Row:
         if (cell := self.cells.get(column)) is None:
             return None
         try:
-            if math.isfinite(value := float(cell.replace(",", "."))):
+            if math.isfinite(value := float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
                 return value
         except ValueError:
             pass
