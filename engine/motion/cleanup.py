@@ -86,7 +86,7 @@ def clean_up(
     shared = spared(shared, kept & ~lone)
     own = clip.root - np.cumsum(shared, 0) + shared[0]
     root = steer(own)
-    strides = spared(_strides(positions[:, ANKLES], clip.root, steps(root - own), fps))
+    strides = 0 * slip if root is own else spared(_strides(positions[:, ANKLES], clip.root, steps(root - own), fps))
     slip += steps(strides + (root - clip.root)[:, None])
     strides += (brakes := _brakes(slip, positions[:, TOES, 1], np.flatnonzero(lone), fps))
     positions = positions + (shift + root - clip.root)[:, None]

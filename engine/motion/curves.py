@@ -1,8 +1,9 @@
 """Filters over time, which is the first axis."""
 
+from functools import lru_cache
+
 import numpy as np
 from jaxtyping import Bool, Float
-from numpy.lib.stride_tricks import sliding_window_view
 
 from iam_cli.engine.motion.rotations import Array
 
@@ -13,16 +14,28 @@ def ramp(values: Array, zero: Array | float, one: Array | float) -> Array:
     return share * share * (3 - 2 * share)
 
 
+@lru_cache(maxsize=64)
+def _held(frames: int, radius: int) -> Array:
+    return np.clip(np.arange(-radius, frames + radius), 0, frames - 1)
+
+
 def _windows(values: Array, radius: int) -> Array:
-    held = values[np.clip(np.arange(-radius, len(values) + radius), 0, len(values) - 1)]
-    return sliding_window_view(held, 2 * radius + 1, axis=0)
+    """Every frame's neighbours along a new first axis, as a view. NumPy's own helper costs more than the filter."""
+    held = np.ascontiguousarray(values.take(_held(len(values), radius), 0))
+    return np.ndarray((2 * radius + 1, *values.shape), held.dtype, held, 0, (held.strides[0], *held.strides))
+
+
+@lru_cache(maxsize=64)
+def _gaussian(sigma: float, dtype: np.dtype) -> Array:
+    radius = max(1, round(2.5 * sigma))
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return (kernel / kernel.sum()).astype(dtype)
 
 
 def smooth(values: Array, sigma: float) -> Array:
     """Gaussian blur, `sigma` in frames."""
-    radius = max(1, round(2.5 * sigma))
-    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    return np.einsum("...k,k->...", _windows(values, radius), (kernel / kernel.sum()).astype(values.dtype))
+    kernel = _gaussian(sigma, values.dtype)
+    return np.einsum("k...,k->...", _windows(values, len(kernel) // 2), kernel)
 
 
 def trend(values: Array, sigma: float) -> Array:
@@ -40,7 +53,7 @@ def interpolate(wanted: Float[Array, "samples"], at: Float[Array, "points"], val
 
 def peaks(values: Array, radius: float) -> Array:
     """The largest value within `radius` frames."""
-    return _windows(values, max(1, round(radius))).max(-1)
+    return _windows(values, max(1, round(radius))).max(0)
 
 
 def envelope(values: Array, sigma: float) -> Array:
