@@ -12,6 +12,7 @@ from iam_cli.commands.options import AsJson, Device, InPlace
 def generate(
     motion: Annotated[str | None, Option(help='What the person does: "jogging".')] = None,
     identity: Annotated[str, Option(help='Who does it: "tall athletic male", "woman, 168 cm, 130 lbs".')] = "",
+    image: Annotated[Path | None, Option(help="A photo of who does it. It stays on this machine.")] = None,
     body: Annotated[Path | None, Option(help="Use the body of this clip.")] = None,
     seconds: Annotated[float | None, Option(help="Length, up to 3600. By default it suits the action.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same clip. By default a fresh one.")] = None,
@@ -44,7 +45,7 @@ def generate(
     kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
     as_json: AsJson = False,
 ) -> None:
-    """Make a person and their motion from words."""
+    """Make a person and their motion from words or a photo."""
     if motion is None and batch is None and timeline is None:
         raise typer.BadParameter("say what the person does, or pass --timeline or --batch.", param_hint="--motion")
     from iam_cli.engine.formats.motion_files import save_motion
@@ -54,15 +55,16 @@ def generate(
 
     shared = Options(
         motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup,
-        then=then or (), timeline=timeline, keyframe=keyframe or (), target=target or (), path=path, speed=speed,
-        loop=loop, in_place=in_place, backbone=backbone, checkpoint=checkpoint, device=device, format=kind,
+        image=image, then=then or (), timeline=timeline, keyframe=keyframe or (), target=target or (), path=path,
+        speed=speed, loop=loop, in_place=in_place, backbone=backbone, checkpoint=checkpoint, device=device,
+        format=kind,
     )  # fmt: skip
     jobs = plan(shared, batch, out, console.warn)
 
     from iam_cli.engine.generation.generator import run_jobs  # torch, only once the request is known to be good
 
     with console.progress() as progress:
-        for done, (job, clip) in enumerate(zip(jobs, run_jobs(jobs), strict=True), 1):
+        for done, (job, clip) in enumerate(zip(jobs, run_jobs(jobs, console.warn), strict=True), 1):
             written, _ = job.outputs.write(job.path, partial(save_motion, clip=clip))
             console.result(written, as_json, clip_summary(clip) if as_json else None)
             progress("Generating", done, len(jobs))

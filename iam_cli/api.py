@@ -70,6 +70,7 @@ def generate(
     motion: str | Sequence[str] = "",
     identity: str = "",
     *,
+    image: File | None = None,
     body: Clip | File | None = None,
     seconds: float | None = None,
     seed: int | None = None,
@@ -101,10 +102,10 @@ def generate(
         first, identity, body if isinstance(body, Clip) else _file(body), seconds, None if seed is None else int(seed),
         steps=steps, guidance=guidance, cleanup=cleanup, then=then, timeline=_file(timeline), keyframe=poses,
         target=aims, path=_waypoints(path), speed=speed, loop=loop, backbone=backbone, checkpoint=_file(checkpoint),
-        device=device,
+        device=device, image=_file(image),
     )  # fmt: skip
     requests = Reader(_warn).requests(options)
-    return next(_generator(options.model).generate(requests))
+    return next(_generator(options.model).generate(requests, _warn))
 
 
 def load(file: File) -> Clip:

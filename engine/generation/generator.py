@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, groupby, pairwise
@@ -37,6 +37,7 @@ from iam_cli.engine.tokens.masked import TokenModel
 from iam_cli.engine.tokens.quantiser import Quantiser
 from iam_cli.engine.tokens.sampler import sample_tokens
 
+Tokens = Mapping[Path, Tensor]  # of each photo
 _SHAPE_VARIETY = 0.5  # at full variety, too many bodies stray from their description
 _CHUNK = 128  # requests encoded and held in memory at a time
 _BATCH_FRAMES = {"cpu": 3000}  # a CPU is quickest while a batch fits its cache
@@ -73,20 +74,24 @@ class Generator:
             )
         return self.model
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[Clip]:
+    def generate(self, requests: Sequence[Request], warn: Callable[[str], None] = lambda _: None) -> Iterator[Clip]:
         """One clip a request, in order. Each is the same, to rounding, whatever else is asked with it."""
         for request in requests:  # now, so that a bad row stops a batch before its first clip
             self.encoder.tokenize([*(part.motion for part in request.parts), request.who.words])
             impose(np.zeros(BETAS, np.float32), request.who.stated)
             if request.direction:
                 _ = self.denoiser
-        return self._stream(requests)
+        if not any(request.image for request in requests):
+            return self._stream(requests, {})
+        from iam_cli.engine.generation.photos import with_photos  # CLIP and the pose network, for these runs alone
 
-    def _stream(self, requests: Sequence[Request]) -> Iterator[Clip]:
+        return self._stream(*with_photos(requests, self.model, self.encoder, warn))
+
+    def _stream(self, requests: Sequence[Request], tokens: Tokens) -> Iterator[Clip]:
         for chunk in (requests[start : start + _CHUNK] for start in range(0, len(requests), _CHUNK)):
             plain = [request for request in chunk if not request.directed]
-            clips = iter(self._plain(plain) if plain else [])
-            yield from (self._directed(request) if request.directed else next(clips) for request in chunk)
+            clips = iter(self._plain(plain, tokens) if plain else [])
+            yield from (self._directed(request, tokens) if request.directed else next(clips) for request in chunk)
 
     def prompt(self, motion: str, identity: str = "") -> Prompt:
         """One row, on this device. Either text may be empty; `identity` is the words that `parse_identity` leaves."""
@@ -121,10 +126,14 @@ class Generator:
         """A clip that has every known value exactly, and follows the prompt elsewhere."""
         return finish(self.sample(prompt, constraint, seed, steps, guidance), constraint, cleanup)
 
-    def _encode(self, motions: list[str], identities: list[str]) -> tuple[Prompt, list[float]]:
+    def _encode(self, motions: list[str], people: Sequence[Request], tokens: Tokens) -> tuple[Prompt, list[float]]:
         """The prompts, and how many seconds each action usually takes."""
-        words, rows = self.encoder.encode(motions + identities).to(self.device), list(range(len(motions)))
-        prompt = Prompt(words[rows], words[[len(rows) + row for row in rows]])
+        words = self.encoder.encode(motions + [request.who.words for request in people]).to(self.device)
+        rows, images = list(range(len(motions))), None
+        if tokens:
+            absent = torch.zeros_like(next(iter(tokens.values())))
+            images = torch.stack([tokens[r.image] if r.image else absent for r in people]).to(self.device)
+        prompt = Prompt(words[rows], words[[len(rows) + row for row in rows]], images)
         # Captioned spans are cut close to their action, so the usual length gets a little room.
         usual = (self.model.fusion(prompt).log_seconds.exp() + 0.2).clamp(2, WINDOW_FRAMES / FPS).tolist()
         return prompt, [round(seconds / 0.4) * 0.4 for seconds in usual]
@@ -134,9 +143,9 @@ class Generator:
         return request.steps or config.steps, config.guidance if request.guidance is None else request.guidance
 
     @torch.inference_mode()
-    def _plain(self, requests: Sequence[Request]) -> list[Clip]:
+    def _plain(self, requests: Sequence[Request], tokens: Tokens) -> list[Clip]:
         """Requests that one free window serves go through the network together."""
-        prompt, usual = self._encode([r.parts[0].motion for r in requests], [r.who.words for r in requests])
+        prompt, usual = self._encode([r.parts[0].motion for r in requests], requests, tokens)
         alike: dict[tuple[int, int, float], list[int]] = defaultdict(list)
         for row, request in enumerate(requests):
             alike[round(FPS * (request.lengths[0] or usual[row])), *self._settings(request)].append(row)
@@ -182,9 +191,9 @@ class Generator:
         return self._clips(self._sample(prompt, noise, known, *settings, lambda b: fixed(b, stated)), frames)
 
     @torch.inference_mode()
-    def _directed(self, request: Request) -> Clip:
+    def _directed(self, request: Request, tokens: Tokens) -> Clip:
         motions = [part.motion for part in request.parts]
-        prompt, usual = self._encode(motions, [request.who.words] * len(motions))
+        prompt, usual = self._encode(motions, [request] * len(motions), tokens)
         if request.body is None:  # constraints are stated for a body, so that comes first
             betas = self._free([request], _rows(prompt, [0]), 1)[0].betas
         else:
@@ -213,8 +222,8 @@ def _rows(prompt: Prompt, rows: list[int]) -> Prompt:
     return Prompt(prompt.motion[rows], prompt.identity[rows], None if prompt.image is None else prompt.image[rows])
 
 
-def run_jobs(jobs: Sequence[Job]) -> Iterator[Clip]:
+def run_jobs(jobs: Sequence[Job], warn: Callable[[str], None]) -> Iterator[Clip]:
     """One clip a job, in order, with each model loaded once."""
     load, runs = cache(Generator), groupby(jobs, lambda job: job.model)
-    clips = chain.from_iterable([load(*model).generate([job.request for job in run]) for model, run in runs])
+    clips = chain.from_iterable([load(*model).generate([job.request for job in run], warn) for model, run in runs])
     return (in_place(clip) if job.in_place else clip for job, clip in zip(jobs, clips, strict=True))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import reading
 from iam_cli.engine.formats.motion_files import load_motion
 from iam_cli.engine.generation import direction_files as files
 from iam_cli.engine.generation.direction import Direction, Keyframe, Target, Waypoint
@@ -35,6 +36,7 @@ class Options:
     steps: int | None = None
     guidance: float | None = None
     cleanup: bool = True
+    image: Path | None = None
     then: Sequence[str] = ()
     timeline: Path | None = None
     keyframe: Sequence[str | tuple[float, str | Clip]] = ()
@@ -83,17 +85,24 @@ class Reader:
     def requests(self, options: Options) -> list[Request]:
         if options.backbone not in (None, *BACKBONES):
             raise IamError(f"There is no backbone {options.backbone!r}. It is {' or '.join(BACKBONES)}.")
-        self.inputs |= {file for file in (options.body, options.timeline, options.path) if isinstance(file, Path)}
+        self.inputs |= {
+            file for file in (options.body, options.image, options.timeline, options.path) if isinstance(file, Path)
+        }
+        if options.image:  # the model reads it, and takes seconds to load
+            with reading(options.image, "a picture"):
+                options.image.open("rb").close()
         timeline = self._timeline(options.timeline) if options.timeline else files.Timeline()
         if timeline.prompts and (options.motion or options.then):
             raise IamError(f"{options.timeline} has motions of its own. Leave out --motion and --then.")
         motion, *then = timeline.prompts or [options.motion, *options.then]
         direction = self._direction(options, timeline)
         body = self._clip(options.body) if isinstance(options.body, Path) else options.body
-        if body is None and not options.identity:
+        if body is None and not (options.identity or options.image):
             # With nobody described, the figure is whoever struck the pose. A typed pose has the mean body.
             body = next((key.pose for key in direction.keyframes if key.pose.betas.any()), None)
-        same = {name: getattr(options, name) for name in ("identity", "seconds", "steps", "guidance", "cleanup")}
+        same = {
+            name: getattr(options, name) for name in ("identity", "image", "seconds", "steps", "guidance", "cleanup")
+        }
         seed = fresh_seed() if options.seed is None else options.seed
         first = Request(motion, body=body.betas if body else None, seed=seed, then=then, direction=direction, **same)
         return [first, *(replace(first, seed=seed + index) for index in range(1, options.count))]

@@ -32,12 +32,12 @@ class Job:
 
 def _row_options(row: Row, shared: Options, folder: Path) -> Options:
     cells = row.cells
-    if "image" in cells:
-        raise IamError(f"{row.where}: this version cannot take an identity from an image. Empty that cell.")
     own: dict[str, Any] = {n: cells.get(n) for n in ("motion", "identity", "backbone", "device", "format", "name")}
     own |= {name: row.number(name) for name in ("seconds", "guidance", "speed")}
     own |= {name: row.whole(name) for name in ("seed", "count", "steps")}
-    own |= {n: Path(beside(folder, cells[n])) for n in cells.keys() & {"body", "checkpoint", "timeline", "path"}}
+    own |= {
+        n: Path(beside(folder, cells[n])) for n in cells.keys() & {"body", "image", "checkpoint", "timeline", "path"}
+    }
     own |= {n: [each.strip() for each in cells[n].split("|") if each.strip()] for n in cells.keys() & _LISTS}
     if "keyframe" in own:
         with naming(f"{row.where}: "):
@@ -51,7 +51,7 @@ def _row_options(row: Row, shared: Options, folder: Path) -> Options:
 
 def _rows(table: Path, shared: Options, warn: Callable[[str], None]) -> list[tuple[str, Options]]:
     rows = read_table(table, ["motion or timeline"], {f"{name}s": name for name in _LISTS}, _LISTS)
-    if unknown := {name for row in rows for name in row.cells} - {*vars(shared), "no_cleanup", "image", ""}:
+    if unknown := {name for row in rows for name in row.cells} - {*vars(shared), "no_cleanup", ""}:
         warn(f"{table}: these columns are not options of a clip, and are ignored: {', '.join(sorted(unknown))}.")
     return [(f"{row.where}: ", _row_options(row, shared, table.parent)) for row in rows]
 

@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from jaxtyping import Float
 
@@ -36,6 +37,7 @@ class Request:
     cleanup: bool = True
     then: Sequence[str] = ()
     direction: Direction = field(default_factory=Direction)
+    image: Path | None = None
     who: Identity = field(init=False)
     parts: list[Part] = field(init=False)
     lengths: list[float | None] = field(init=False)  # of each part
