@@ -11,7 +11,7 @@ from iam_cli.engine.files import WEIGHTS_FILE
 from iam_cli.engine.formats.motion_files import load_motion
 from iam_cli.engine.formats.npz import meta_of
 from iam_cli.engine.formats.tensors import read_header
-from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.clip import FPS, Clip, resample
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, length
 
 
@@ -61,4 +61,4 @@ def summary(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".safetensors":
         return _tensors_summary(path)
     clip = load_motion(path)
-    return clip_summary(clip) | {"skate_ratio": round(skate_ratio(joints_of(clip), clip.fps), 4)}
+    return clip_summary(clip) | {"skate_ratio": round(skate_ratio(joints_of(resample(clip, FPS)), FPS), 4)}

@@ -2,13 +2,16 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from iam_cli.engine.evaluation.tables import Table
 
 
 def one_line(text: str) -> str:
@@ -22,6 +25,25 @@ def warn(message: str) -> None:
 
 def result(path: Path, as_json: bool, facts: Mapping[str, Any] | None = None) -> None:
     print(json.dumps({**(facts or {}), "path": str(path)}) if as_json else path, flush=True)
+
+
+def tables(laid_out: Sequence["Table"], lines: Sequence[str]) -> None:
+    """Tables on stdout, then plain lines."""
+    from rich import box, console, table, text
+
+    # Only a terminal has an edge; in a log, no figure may be folded.
+    screen = console.Console(width=None if sys.stdout.isatty() else 10_000)
+    for own in laid_out:
+        drawn = table.Table(
+            title=own.title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1)
+        )
+        for index, heading in enumerate(own.header):
+            drawn.add_column(heading, justify="left" if index < own.labels else "right", overflow="fold")
+        for row in own.rows:
+            drawn.add_row(*(text.Text(one_line(cell)) for cell in row))
+        screen.print(drawn)
+    for line in lines:
+        print(one_line(line))
 
 
 def input_paths(arguments: list[str]) -> list[Path]:

@@ -33,13 +33,11 @@ def jerk(joints: Float[Array, "frames 22 3"], fps: float) -> float:
 
 def physical_figures(clip: Clip) -> dict[str, float | None]:
     """Each of PHYSICAL; None where the clip is too short for it."""
-    skeleton, (joints, orientations) = skeleton_of(clip.betas), pose(clip)
-    skate = skate_ratio(joints, clip.fps) if len(clip) > 1 else None
-    if clip.fps != FPS:  # a third difference grows steeply with the rate, so all clips are measured at one
-        joints, orientations = pose(resample(clip, FPS))
+    # Differences between frames grow with the rate, so all clips are measured at one.
+    skeleton, (joints, orientations) = skeleton_of(clip.betas), pose(resample(clip, FPS))
     lowest = clearances(joints, orientations, skeleton).min(1)
     return {
-        "skate_ratio": skate,
+        "skate_ratio": skate_ratio(joints, FPS) if len(joints) > 1 else None,
         "floor_penetration_cm": 100 * max(0.0, -float(lowest.min())),
         # No jump lasts a second, so only a gap that stays open for that long counts.
         "floating_cm": 100 * float(np.maximum(-peaks(-lowest, FPS / 2), 0).mean()),

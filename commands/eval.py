@@ -1,0 +1,125 @@
+import json
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from iam_cli import console
+from iam_cli.commands.options import Device
+
+if TYPE_CHECKING:
+    from iam_cli.engine.evaluation.saving import Findings
+
+Gated = list[tuple[str, Mapping[str, float | None]]]  # what --require is held against, by name
+_DATASET = "With --dataset"
+
+
+def evaluate(
+    clips: Annotated[
+        list[str] | None, Argument(metavar="[CLIP]...", help="Motion files of any kind; - reads paths from stdin.")
+    ] = None,
+    dataset: Annotated[Path | None, Option(help="Evaluate models on this folder from `iam prepare`.")] = None,
+    require: Annotated[
+        list[str] | None, Option(help="Exit with 1 unless this holds: 'skate_ratio<0.05'. Repeat it for more.")
+    ] = None,
+    motion: Annotated[str | None, Option(help="Match the clips to this prompt, in place of their own.")] = None,
+    evaluator: Annotated[Path | None, Option(help="From `iam train --model evaluator`.")] = None,
+    checkpoint: Annotated[
+        list[Path] | None, Option(help="Weights or a run folder. Repeat it for more.", rich_help_panel=_DATASET)
+    ] = None,
+    backbone: Annotated[
+        list[str] | None,
+        Option(help="A shipped model, diffusion or rvq. Both, if no model is named.", rich_help_panel=_DATASET),
+    ] = None,
+    condition: Annotated[
+        list[str] | None,
+        Option(help="neutral, text, image, both or all. By default the paper's rows.", rich_help_panel=_DATASET),
+    ] = None,
+    repeats: Annotated[int | None, Option(help="3 by default.", rich_help_panel=_DATASET)] = None,
+    seed: Annotated[int | None, Option(help="0 by default.", rich_help_panel=_DATASET)] = None,
+    split: Annotated[
+        Literal["test", "val", "train"] | None, Option(help="test by default.", rich_help_panel=_DATASET)
+    ] = None,
+    most: Annotated[
+        int | None, Option("--clips", help="The most spans a repeat; 1000 by default.", rich_help_panel=_DATASET)
+    ] = None,
+    no_cleanup: Annotated[
+        bool, Option("--no-cleanup", help="Score the models' raw output.", rich_help_panel=_DATASET)
+    ] = False,
+    workers: Annotated[int | None, Option(help="Processes; one a core by default.", rich_help_panel=_DATASET)] = None,
+    device: Device = "auto",
+    out: Annotated[
+        str | None, Option("--out", "-o", help="A report: a .html, .md or .json file, or a folder for all three.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object a clip, or one for the dataset.")] = False,
+) -> None:
+    """Measure clips, or models on a dataset as the paper does."""
+    options: dict[str, Any] = dict(repeats=repeats, seed=seed, split=split, clips=most, workers=workers)
+    if bool(clips) == bool(dataset):
+        raise typer.BadParameter("give either clips or a dataset.", param_hint="CLIP and --dataset")
+    stray: dict[str, Any] = {"motion": motion}
+    if clips:
+        stray = options | {"checkpoint": checkpoint, "backbone": backbone, "condition": condition}
+        stray |= {"no-cleanup": no_cleanup or None}
+    for name in (name for name, value in stray.items() if value is not None):
+        raise typer.BadParameter(f"it goes with {'--dataset' if clips else 'clips'}.", param_hint=f"--{name}")
+    from iam_cli.engine.evaluation.clips import CLIP_METRICS
+    from iam_cli.engine.evaluation.gate import failures, parse_requirement
+    from iam_cli.engine.evaluation.saving import report_paths, save_findings
+    from iam_cli.engine.evaluation.settings import DATASET_METRICS
+    from iam_cli.engine.files import Outputs
+
+    requirements = [parse_requirement(text, CLIP_METRICS if clips else DATASET_METRICS) for text in require or []]
+    paths = console.input_paths(clips) if clips else []
+    reports = report_paths(out, outputs := Outputs(paths))
+    if dataset:
+        conditions = tuple(dict.fromkeys(name.lower() for name in condition or ()))
+        options |= dict(evaluator=evaluator, conditions=conditions, cleanup=not no_cleanup, device=device)
+        stated = {name: value for name, value in options.items() if value is not None}
+        findings, gated = _on_dataset(dataset, backbone or [], checkpoint or [], stated)
+    else:
+        findings, gated = _on_clips(paths, evaluator, device, motion)
+    reports = [outputs.write(path, partial(save_findings, findings=findings))[0] for path in reports]
+    for warning in findings.warnings:
+        console.warn(warning)
+    if as_json:
+        for facts in [findings.facts] if dataset else findings.facts:
+            print(json.dumps(facts | ({"reports": list(map(str, reports))} if reports else {})))
+    else:
+        console.tables(findings.tables, [*findings.notes, *map(str, reports)])
+    failed = [f"{name} fails {failure}." for name, figures in gated for failure in failures(requirements, figures)]
+    for line in failed:
+        console.warn(line)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _on_clips(paths: list[Path], evaluator: Path | None, device: str, motion: str | None) -> tuple["Findings", Gated]:
+    from iam_cli.engine.evaluation.clips import Judge, clip_findings
+    from iam_cli.engine.formats.motion_files import load_motion
+
+    judge, verdicts = Judge(evaluator, device, motion), []
+    with console.progress() as progress:
+        for done, path in enumerate(paths, 1):
+            verdicts.append((str(path), judge(load_motion(path))))
+            progress("Measuring", done, len(paths))
+    return clip_findings(verdicts), [(name, verdict.figures) for name, verdict in verdicts]
+
+
+def _on_dataset(
+    dataset: Path, backbones: list[str], checkpoints: list[Path], stated: dict[str, Any]
+) -> tuple["Findings", Gated]:
+    from iam_cli.engine.evaluation.settings import Settings, named_models
+
+    settings, models = Settings(**stated), named_models(backbones, checkpoints)
+
+    from iam_cli.engine.evaluation import protocol  # torch, only once the request is known to be good
+    from iam_cli.engine.evaluation.plots import dataset_findings
+    from iam_cli.engine.preparation.identities import describe
+
+    with console.progress() as progress:
+        report = protocol.evaluate(dataset, models, settings, describe, progress)
+    return dataset_findings(report), list(report.headlines().items())

@@ -1,0 +1,84 @@
+"""Figures for clips that stand alone, with no dataset to hold them against."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.evaluation.metrics import cosines, means
+from iam_cli.engine.evaluation.physical import PHYSICAL, physical_figures
+from iam_cli.engine.evaluation.saving import Findings
+from iam_cli.engine.evaluation.tables import COLUMNS, Table, cell
+from iam_cli.engine.files import SHIPPED_EVALUATOR
+from iam_cli.engine.motion.clip import FPS, Clip, resample
+from iam_cli.engine.motion.features import WINDOW_FRAMES, encode
+
+if TYPE_CHECKING:
+    from iam_cli.engine.evaluation.evaluator import Evaluator
+
+CLIP_METRICS = (*PHYSICAL, "prompt_match")
+_SHORTEST_MATCH = 0.5  # seconds; less shows no action
+
+
+@dataclass(frozen=True)
+class Verdict:
+    figures: dict[str, float | None]
+    notes: list[str]  # why a figure is None
+    motion: str
+    evaluator: str | None  # its hash, if it was used
+
+
+@dataclass(frozen=True)
+class Judge:
+    evaluator: Path | None = None
+    device: str = "auto"
+    motion: str | None = None  # the prompt, in place of each clip's own
+
+    @cached_property
+    def _model(self) -> tuple["Evaluator", str]:
+        # Only a clip with a prompt needs torch.
+        from iam_cli.engine.devices import choose_device
+        from iam_cli.engine.evaluation.evaluator import load_evaluator
+
+        model, digest = load_evaluator(self.evaluator or SHIPPED_EVALUATOR)
+        return model.to(choose_device(self.device)), digest
+
+    def _match(self, clip: Clip, prompt: str) -> float:
+        """The cosine between the prompt and the motion, averaged over windows of a long clip."""
+        model, features = self._model[0], encode(resample(clip, FPS), skeleton_of(clip.betas))
+        windows = np.array_split(features, -(-len(features) // WINDOW_FRAMES))
+        return float(cosines(model.embed_motions(windows), model.embed_texts([prompt])).mean())
+
+    def __call__(self, clip: Clip) -> Verdict:
+        prompt = str(self.motion or clip.meta.get("motion") or "").strip()
+        matched = bool(prompt) and clip.seconds >= _SHORTEST_MATCH
+        figures = physical_figures(clip) | {"prompt_match": self._match(clip, prompt) if matched else None}
+        short = [name for name, value in figures.items() if value is None and (prompt or name in PHYSICAL)]
+        notes = [f"It is too short for {', '.join(short)}."] * bool(short)
+        notes += ["It holds no prompt to match; --motion gives one."] * (not prompt)
+        return Verdict(figures, notes, prompt, self._model[1] if matched else None)
+
+
+def clip_findings(verdicts: list[tuple[str, Verdict]]) -> Findings:
+    """From each clip's name and verdict."""
+    rows = [(name, verdict.figures) for name, verdict in verdicts]
+    rows += [("Mean", {**means(figures for _, figures in rows)})] * (len(rows) > 1)
+    cells = [[label, *(cell(metric, figures.get(metric)) for metric in CLIP_METRICS)] for label, figures in rows]
+    notes = [f"Prompts were matched by evaluator {digest}." for digest in {v.evaluator for _, v in verdicts} if digest]
+    warnings = [f"{name}: {note}" for name, verdict in verdicts for note in verdict.notes]
+    facts = [
+        {
+            "path": name,
+            **verdict.figures,
+            "motion": verdict.motion,
+            "evaluator": verdict.evaluator,
+            "notes": verdict.notes,
+        }
+        for name, verdict in verdicts
+    ]
+    return Findings(
+        [Table("Clips", ["Clip", *(COLUMNS[metric][0] for metric in CLIP_METRICS)], cells)], notes, warnings, facts
+    )

@@ -1,0 +1,149 @@
+"""The evaluation on a dataset: every model under every condition, over seeded repeats."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset
+from iam_cli.engine.devices import choose_device
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.evaluation import scoring
+from iam_cli.engine.evaluation.evaluator import load_evaluator
+from iam_cli.engine.evaluation.metrics import means
+from iam_cli.engine.evaluation.neighbours import Query, nearest, query_of
+from iam_cli.engine.evaluation.portraits import read_portraits
+from iam_cli.engine.evaluation.report import COPY_MM, REAL, Report, Row
+from iam_cli.engine.evaluation.scoring import Scored
+from iam_cli.engine.evaluation.settings import Settings
+from iam_cli.engine.evaluation.tally import Tally
+from iam_cli.engine.evaluation.trials import Cast, Describe, Trial
+from iam_cli.engine.evaluation.workers import spread, workers
+from iam_cli.engine.generation.generator import Generator
+from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.progress import Progress, silent
+from iam_cli.engine.tokens.masked import TokenModel
+
+_TASK = 24  # trials; under four conditions, about what the generator takes at once
+_SPANS_A_WORKER = 40  # with fewer, a process takes longer to start than it saves
+_MOST_WORKERS = 16
+_QUERIES = 200  # clips of each kind in the nearest-neighbour check
+
+
+@dataclass(frozen=True)
+class _Queued:
+    """One repeat's work, in the order in which it will finish."""
+
+    trials: list[Trial]
+    texts: Iterator[Array]
+    real: Iterator[dict[str, Scored]]
+    generated: dict[str, Iterator[dict[str, Scored]]]
+
+
+def _queue(pool: Executor, settings: Settings, models: Mapping[str, Path], trials: list[Trial]) -> _Queued:
+    def each(work: Any, *arguments: Path) -> Iterator[Any]:
+        return spread(pool, partial(work, settings, *arguments), trials, _TASK)
+
+    texts, real = each(scoring.embed_captions), each(scoring.score_real)
+    return _Queued(trials, texts, real, {name: each(scoring.score_generated, path) for name, path in models.items()})
+
+
+def _planted(dataset: Dataset, describe: Describe, seed: int) -> list[Query | None]:
+    """What a model that had memorised its data would make: training spans on other bodies, a little retimed."""
+    rng = Random(seed)
+    clips = (t.at_source_pace(t.real(t.body)) for t in Cast(dataset, "train", describe).draw(_QUERIES, rng))
+    return [query_of(replace(clip, fps=clip.fps * rng.uniform(0.94, 1.06))) for clip in clips]
+
+
+def _search(queries: Array, spans: list[tuple[Span, Take]]) -> list[Array]:
+    return [nearest(queries, (span.cut(take.unpack()) for span, take in spans))]
+
+
+def _check_neighbours(
+    pool: Executor, report: Report, dataset: Dataset, kinds: Mapping[str, Sequence[Query | None]]
+) -> None:
+    training = [(span, dataset.takes[span.take]) for span in dataset.spans if span.split == "train"]
+    usable = {name: [query for query in queries if query is not None] for name, queries in kinds.items()}
+    rng = Random(report.settings.seed)
+    picked = {name: rng.sample(queries, min(_QUERIES, len(queries))) for name, queries in usable.items() if queries}
+    if training and picked:
+        queries = np.stack([query for queries in picked.values() for query in queries])
+        found = np.min(list(spread(pool, partial(_search, queries), training, 200)), 0)
+    if not (training and picked and np.isfinite(found).all()):
+        report.missing.append("The nearest-neighbour check needs training and held-out spans of 1.5 s or more.")
+        return
+    for name, queries_of_kind in picked.items():
+        own, found = np.split(found, [len(queries_of_kind)])
+        report.nearest[name] = own
+        figures = {"nearest_mm": float(np.median(own)), "copies": float((own < COPY_MM).mean())}
+        report.add(Row("neighbours", name), len(own), figures)
+
+
+def evaluate(
+    folder: Path, models: Mapping[str, Path], settings: Settings, describe: Describe, progress: Progress = silent
+) -> Report:
+    """`models` are checkpoints by the names that their rows get; `describe` words a body."""
+    dataset = load_dataset(folder)
+    cast = Cast(dataset, settings.split, describe)
+    if not cast.spans:
+        raise IamError(
+            f"Too few clips: {folder} has none in its {settings.split} split. "
+            "Hold some out with a split column in the captions table, or pass --split train."
+        )
+    # Everything is opened here first, so that a bad file or device stops the run before any work.
+    choose_device(settings.device)
+    loaded = {name: Generator(path, "cpu") for name, path in models.items()}
+    hashes = {name: generator.hash for name, generator in loaded.items()}
+    report = Report(str(folder), settings, load_evaluator(settings.evaluator)[1], hashes)
+    quantised = [name for name, generator in loaded.items() if isinstance(generator.model, TokenModel)]
+    if not any(map(cast.is_new, cast.spans)):
+        report.missing.append(
+            f"There is no zero-shot table: no {settings.split} performer is named and new to training."
+        )
+    count = min(settings.clips, len(cast.spans))
+    worthwhile = min(os.cpu_count() or 1, _MOST_WORKERS, 1 + settings.repeats * count // _SPANS_A_WORKER)
+    with workers(settings.workers or worthwhile) as pool:
+        pictured = {"image", "both"} & set(settings.conditions_for(tokens=len(quantised) == len(models)))
+        images = read_portraits(folder, [body.betas for body in cast.bodies], pool, progress) if pictured else None
+        queued = [
+            _queue(pool, settings, models, cast.draw(count, Random(f"{settings.seed} {repeat}"), images))
+            for repeat in range(settings.repeats)
+        ]
+        rebuilds = {
+            name: spread(pool, partial(scoring.rebuild_errors, settings, models[name]), queued[0].trials, _TASK)
+            for name in quantised
+        }
+        queries = {"planted copies of training clips": _planted(dataset, describe, settings.seed)}
+        done, total = 0, settings.repeats * count * (1 + len(models))
+
+        def gather(results: Iterator[dict[str, Scored]]) -> dict[str, list[Scored]]:
+            nonlocal done
+            columns: dict[str, list[Scored]] = {}
+            for result in results:
+                for kind, scored in result.items():
+                    columns.setdefault(kind, []).append(scored)
+                progress("Evaluating", done := done + 1, total)
+            return columns
+
+        for repeat, work in enumerate(queued):
+            real = gather(work.real)
+            tally = Tally(report, repeat, work.trials, np.stack(list(work.texts)), real["reference"])
+            tally.model(REAL, "", real["real"])
+            tally.controls(real["real"], real["frozen"], real["jittered"])
+            queries.setdefault(f"real {settings.split} motion", [own.query for own in real["real"]])
+            for name, results in work.generated.items():
+                columns = gather(results)
+                for condition, scored in columns.items():
+                    tally.model(name, condition, scored)
+                queries.setdefault(name, [own.query for own in columns[settings.headline]])
+        for name, errors in rebuilds.items():
+            report.add(Row("rebuild", name), count, means(errors))
+        progress("Searching the training motion", done, total)
+        _check_neighbours(pool, report, dataset, queries)
+    return report

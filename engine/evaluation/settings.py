@@ -1,0 +1,53 @@
+"""What an evaluation on a dataset is asked to be. Checking it needs no model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from iam_cli.engine.errors import IamError, check_range
+from iam_cli.engine.evaluation.physical import PHYSICAL
+from iam_cli.engine.evaluation.shape import SHAPE_ERRORS
+from iam_cli.engine.files import SHIPPED_DENOISER, SHIPPED_EVALUATOR, SHIPPED_TOKENS
+
+CONDITIONS = {"neutral": "neutral text", "text": "identity text", "image": "image", "both": "text and image"}
+TEXT_TO_MOTION = ("fid", "r1", "r2", "r3", "mm_dist", "diversity", "multimodality")
+DATASET_METRICS = (*TEXT_TO_MOTION, *SHAPE_ERRORS, *PHYSICAL)
+_SHIPPED = {"diffusion": SHIPPED_DENOISER, "rvq": SHIPPED_TOKENS}
+_LIMITS = {"repeats": (1, 1000), "seed": (0, 2**63 - 1), "clips": (1, 100_000), "workers": (1, 256)}
+
+
+@dataclass(frozen=True)
+class Settings:
+    evaluator: Path = SHIPPED_EVALUATOR
+    conditions: tuple[str, ...] = ()  # none: the rows that the paper has for each backbone
+    split: str = "test"
+    repeats: int = 3
+    seed: int = 0
+    clips: int = 1000  # the most spans in one repeat
+    cleanup: bool = True
+    device: str = "auto"
+    workers: int | None = None  # one a core
+
+    def __post_init__(self) -> None:
+        for name, limits in _LIMITS.items():
+            check_range(name, getattr(self, name), limits)
+        for condition in set(self.conditions) - {*CONDITIONS, "all"}:
+            raise IamError(f"--condition is {condition!r}; it must be one of {', '.join(CONDITIONS)} or all.")
+
+    def conditions_for(self, tokens: bool) -> tuple[str, ...]:
+        if self.conditions and "all" not in self.conditions:
+            return self.conditions
+        return ("neutral", "text") if tokens and not self.conditions else tuple(CONDITIONS)
+
+    @property
+    def headline(self) -> str:
+        """The condition that stands for a model: in --require, multimodality and the nearest-neighbour check."""
+        return "text" if "text" in self.conditions_for(tokens=False) else self.conditions[0]
+
+
+def named_models(backbones: list[str], checkpoints: list[Path]) -> dict[str, Path]:
+    """Checkpoints by the names that their rows get: the shipped ones first, and both of those if none is named."""
+    for backbone in {name.lower() for name in backbones} - set(_SHIPPED):
+        raise IamError(f"--backbone is {backbone!r}; it must be {' or '.join(_SHIPPED)}.")
+    models = {name.lower(): _SHIPPED[name.lower()] for name in backbones or (() if checkpoints else _SHIPPED)}
+    # A run folder may well be called `rvq` too.
+    return models | {f"./{path}" if str(path) in _SHIPPED else str(path): path for path in checkpoints}

@@ -1,0 +1,123 @@
+"""What one repeat asks for: each held-out span with one of its captions and a person drawn at random."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from random import Random
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.body.fitting import YOUNG, fit_to_body, time_scale
+from iam_cli.engine.body.identity import parse_identity
+from iam_cli.engine.body.population import SEEN, Person, population, unseen
+from iam_cli.engine.conditioning.photo import Photo
+from iam_cli.engine.data.dataset import Dataset, Span, Take
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.motion.clip import FPS, Clip, resample
+from iam_cli.engine.motion.features import WINDOW_FRAMES
+from iam_cli.engine.motion.rotations import Array
+
+Describe = Callable[[Person, Random], str]
+_BODIES = 100  # of each kind, seen and unseen; each costs one portrait
+_REPEATED = 100  # prompts that are generated twice, for multimodality
+_GRID = 0.4  # seconds; few distinct lengths make large batches
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    betas: Float[Array, "10"]
+    age: float
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    span: Span
+    take: Take
+    caption: str
+    body: Body
+    identity: str
+    image: Photo | None  # the body's portrait
+    stand_in: Body  # another body, on which the same span is scored as real motion
+    zero_shot: bool  # neither the performer nor the body was trained on
+    repeated: bool
+    seed: int
+
+    def stretch(self) -> float:
+        return time_scale(np.array(self.take.betas, np.float32), self.body.betas, self.body.age)
+
+    def seconds(self) -> float:
+        """About as long as the real motion takes this person."""
+        return float(np.clip(round(self.span.seconds * self.stretch() / _GRID) * _GRID, _GRID, WINDOW_FRAMES / FPS))
+
+    def real(self, body: Body) -> Clip:
+        clip = resample(self.span.cut(self.take.unpack()), FPS)
+        return (clip if self.take.identities else fit_to_body(clip, body.betas, body.age))[:WINDOW_FRAMES]
+
+    def at_source_pace(self, clip: Clip) -> Clip:
+        """Undo the retiming that fitted the motion to this person."""
+        return replace(clip, fps=clip.fps * self.stretch())
+
+
+def _usable(write: Callable[[], str]) -> str:
+    """A few sentences, such as "a very small girl", read as a child's and would be refused."""
+    for _ in range(20):
+        with suppress(IamError):
+            parse_identity(sentence := write())
+            break
+    return sentence
+
+
+class Cast:
+    """A split's spans, and the bodies that perform them.
+
+    A take with a real body keeps it. The others get bodies from the population: those that training draws on or,
+    for a performer who is new to training, those that it never does.
+    """
+
+    def __init__(self, dataset: Dataset, split: str, describe: Describe) -> None:
+        self.takes, self.describe = dataset.takes, describe
+        self.spans = [span for span in dataset.spans if span.split == split and span.captions and not span.derived]
+        self._trained = {self._performer(span) for span in dataset.spans if span.split == "train"} | {""}
+        lent = [self.is_new(span) for span in self.spans if not self.takes[span.take].identities]
+        seen = population(min(_BODIES, SEEN, max(1, len(dataset.identities)), lent.count(False)))
+        self._people = seen + unseen()[: min(_BODIES, lent.count(True))]
+        self._choices = {False: range(len(seen)), True: range(len(seen), len(self._people))}
+        real = dict.fromkeys(tuple(take.betas) for span in self.spans if (take := self.takes[span.take]).identities)
+        self._real = {betas: index for index, betas in enumerate(real, len(self._people))}
+        self.bodies = [Body(person.betas, person.age) for person in self._people]
+        self.bodies += [Body(np.array(betas, np.float32), YOUNG) for betas in real]
+
+    def _performer(self, span: Span) -> str:
+        """Without a name, a real body tells who it is."""
+        take = self.takes[span.take]
+        return span.performer or (str(take.betas) if take.identities else "")
+
+    def is_new(self, span: Span) -> bool:
+        return self._performer(span) not in self._trained
+
+    def draw(self, most: int, rng: Random, images: list[Photo] | None = None) -> list[Trial]:
+        """Shortest first, so that neighbours batch together."""
+        trials = []
+        for number, span in enumerate(rng.sample(self.spans, min(most, len(self.spans)))):
+            if (take := self.takes[span.take]).identities:
+                own = other = self._real[tuple(take.betas)]
+                identity = _usable(partial(rng.choice, take.identities))
+            else:
+                own, other = rng.choices(self._choices[self.is_new(span)], k=2)
+                identity = _usable(partial(self.describe, self._people[own], rng))
+            trial = Trial(
+                span,
+                take,
+                rng.choice(span.captions),
+                self.bodies[own],
+                identity,
+                None if images is None else images[own],
+                self.bodies[other],
+                self.is_new(span),
+                number < _REPEATED,
+                rng.getrandbits(48),
+            )
+            trials.append(trial)
+        return sorted(trials, key=Trial.seconds)

@@ -1,0 +1,42 @@
+"""Worker processes of one thread each. Clean-up and fitting hold the interpreter, so threads would not do."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+from iam_cli.engine.errors import IamError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def _begin() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends them
+    torch.set_num_threads(1)
+
+
+@contextmanager
+def workers(count: int) -> Iterator[Executor]:
+    # CUDA cannot be used in a forked process.
+    spawn = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(count, spawn, _begin) if count > 1 else ThreadPoolExecutor(1)
+    try:
+        yield pool
+    except BrokenProcessPool as error:
+        raise IamError("A worker process was killed, probably for lack of memory. Pass fewer --workers.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spread(
+    pool: Executor, work: Callable[[list[Item]], Sequence[Result]], items: list[Item], size: int
+) -> Iterator[Result]:
+    """Queue all of the work now, `size` items a task. Results come in order."""
+    parts = pool.map(work, [items[start : start + size] for start in range(0, len(items), size)])
+    return (result for part in parts for result in part)

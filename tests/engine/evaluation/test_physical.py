@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+from iam_cli.engine.body.fitting import fit_poses
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.body.population import population
+from iam_cli.engine.evaluation.neighbours import nearest, query_of
+from iam_cli.engine.evaluation.physical import physical_figures
+from iam_cli.engine.evaluation.report import COPY_MM
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import Clip, mirror, resample, turn
+from iam_cli.engine.motion.rotations import IDENTITY, X, Y, Z, about
+
+TIMES = np.arange(90)[:, None] / 30
+
+
+def standing(moves=0 * TIMES, joints=(), angle=0.0):
+    """The T-pose, with a left and right pair of joints turned in towards the middle."""
+    betas, rotations = np.zeros(10, np.float32), np.tile(IDENTITY, (len(moves), 22, 1, 1))
+    if joints:
+        rotations[:, joints] = about(Z, -angle * sk.SIDES)
+    return Clip((skeleton_of(betas).rest[0] + moves).astype(np.float32), rotations, betas, 30.0)
+
+
+@pytest.mark.parametrize(
+    ("moves", "expected"),
+    [
+        (0 * TIMES, {}),
+        (TIMES * X, {"skate_ratio": 1}),
+        (0.4 * TIMES * X, {}),
+        (0 * TIMES + 0.1 * Y, {"floating_cm": 10}),
+        (0 * TIMES - 0.04 * Y, {"floor_penetration_cm": 4}),
+    ],
+)
+def test_each_fault_shows_in_its_own_figure_alone(moves, expected):
+    figures = physical_figures(standing(moves))
+    assert figures == pytest.approx(dict.fromkeys(figures, 0) | expected, abs=0.1)
+
+
+def test_jerk_of_a_cubic():
+    assert physical_figures(standing(TIMES[:30] ** 3 * X))["jerk"] == pytest.approx(6, rel=0.01)
+
+
+def test_a_jump_is_not_floating():
+    assert physical_figures(standing(np.maximum(0.5 - 4.9 * (TIMES - 1.5) ** 2, 0) * Y))["floating_cm"] < 0.1
+
+
+@pytest.mark.parametrize(("joints", "clear", "crossed"), [(sk.SHOULDERS, 1.2, 2.0), (sk.HIPS, 0.0, 0.25)])
+def test_limbs_inside_the_body_are_found(joints, clear, crossed):
+    assert physical_figures(standing(joints=joints, angle=clear))["self_penetration_cm"] == 0
+    assert physical_figures(standing(joints=joints, angle=crossed))["self_penetration_cm"] > 3
+
+
+def test_figures_hardly_depend_on_the_frame_rate(walk):
+    assert physical_figures(resample(walk, 120)) == pytest.approx(physical_figures(walk), rel=0.02, abs=0.03)
+
+
+def test_a_single_frame_has_no_skate_or_jerk(walk):
+    assert [name for name, value in physical_figures(walk[:1]).items() if value is None] == ["skate_ratio", "jerk"]
+
+
+def test_a_copy_is_found_on_another_body_mirrored_turned_and_cut(walk, kick):
+    person = next(person for person in population(50) if person.ordinary and person.female)
+    copy = turn(mirror(fit_poses(walk, person.betas))[20:100], 2.0)
+    copied, fresh = nearest(np.stack([query_of(copy), query_of(kick)]), [kick[:10], walk])
+    assert copied < COPY_MM < fresh / 3
+    assert query_of(walk[:30]) is None
