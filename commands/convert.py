@@ -1,14 +1,17 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, Clips
+from iam_cli.commands.options import AsJson, Person, Preview, Trim
 
 
 def convert(
-    clips: Clips,
+    inputs: Annotated[
+        list[str],
+        Argument(metavar="IN...", help="Motion files of any kind, videos or photos; - reads paths from stdin."),
+    ],
     out: Annotated[str, Option("--out", "-o", help="A .npz, .bvh, .glb or .npy file, or a folder for one file each.")],
     to: Annotated[
         Literal["smpl", "272", "263", "joints"] | None, Option(help="SMPL parameters (.npz), or a bare array (.npy).")
@@ -24,9 +27,14 @@ def convert(
     joint_map: Annotated[
         str | None, Option("--map", help="Name joints that were not found: left_hip=ThighL,... or a JSON file.")
     ] = None,
+    person: Person = None,
+    trim: Trim = None,
+    preview: Preview = None,
     as_json: AsJson = False,
 ) -> None:
-    """Convert between clips, BVH, GLB, SMPL parameters and feature arrays."""
+    """Convert between clips, BVH, GLB, SMPL parameters and feature arrays, or capture a clip from a video or photo."""
+    from iam_cli.engine.capture.footage import capture, is_footage
+    from iam_cli.engine.capture.trim import trim_clip
     from iam_cli.engine.errors import IamError
     from iam_cli.engine.files import Outputs, is_folder
     from iam_cli.engine.formats.motion_files import (
@@ -38,14 +46,25 @@ def convert(
     )
     from iam_cli.engine.summary import clip_summary
 
-    paths, joints = console.input_paths(clips), read_joint_map(joint_map) if joint_map else None
+    paths, joints = console.input_paths(inputs), read_joint_map(joint_map) if joint_map else None
     if len(paths) > 1 and not is_folder(out):
         raise IamError(f"{len(paths)} clips cannot all go to {out}. Give -o a folder, and --format.")
+    footage = [is_footage(path) for path in paths]
+    if (person is not None or preview) and not any(footage):
+        raise IamError("--person and --preview are for a video or a photo.")
+    if (source_fps or up or joints) and all(footage):
+        raise IamError("--source-fps, --up and --map are for motion files, not for a video or a photo.")
+    if preview and sum(footage) > 1:
+        raise IamError("--preview names one file, so it takes one video or photo at a time.")
     outputs = Outputs(paths)
-    for path in paths:
-        name = Path(out, path.stem + suffix_for(to, kind)) if is_folder(out) else Path(out)
-        check_exportable(name, to)
-        clip = load_motion(path, joints, source_fps, up)
-        target = outputs.fresh(name) if is_folder(out) else outputs.named(name)
-        written = save_motion(target, clip, to, fps)
-        console.result(target, as_json, clip_summary(written) if as_json else None)
+    with console.progress() as progress:
+        for path in paths:
+            name = Path(out, path.stem + suffix_for(to, kind)) if is_folder(out) else Path(out)
+            check_exportable(name, to)
+            target = outputs.fresh(name) if is_folder(out) else outputs.named(name)
+            if is_footage(path):
+                clip = capture(path, person=person, trim=trim, preview=preview, warn=console.warn, progress=progress)
+            else:
+                clip = trim_clip(load_motion(path, joints, source_fps, up), trim, path)
+            written = save_motion(target, clip, to, fps)
+            console.result(target, as_json, clip_summary(written) if as_json else None)

@@ -14,3 +14,10 @@ BodyModel = Annotated[
 Clips = Annotated[
     list[str], typer.Argument(metavar="CLIP...", help="Motion files of any kind; - reads paths from stdin.")
 ]
+Person = Annotated[
+    int | None, typer.Option(help="Whom to capture when footage shows several people, counted from 1 at the left.")
+]
+Trim = Annotated[str | None, typer.Option(metavar="START:END", help="Use only these seconds: 1.5:4, or 2: or :4.")]
+Preview = Annotated[
+    Path | None, typer.Option(help="Also draw the found skeleton over the footage, in this .mp4, .gif or .png file.")
+]

@@ -1,6 +1,7 @@
 """Everyone in a picture."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
@@ -33,7 +34,8 @@ def settle(image: Image.Image, square: Square, looks: int = 4) -> Sighting | Non
 
 def same_person(one: Sighting, other: Sighting) -> bool:
     apart = np.linalg.norm(one.points[_CORE].mean(0) - other.points[_CORE].mean(0))
-    return bool(apart < 0.1 * max(one.next_square.side, other.next_square.side))
+    faces = np.linalg.norm(one.points[bp.NOSE] - other.points[bp.NOSE])
+    return bool(min(apart, 2.5 * faces) < 0.1 * max(one.next_square.side, other.next_square.side))
 
 
 def prominence(sighting: Sighting) -> float:
@@ -55,14 +57,15 @@ def _tiles(width: int, height: int) -> list[Square]:
     return [Square(width / 2, height / 2, long), *along]
 
 
-def find_people(picture: Picture) -> list[Sighting]:
-    """The main person first."""
+def find_people(picture: Picture, likely: Sequence[Square] = ()) -> list[Sighting]:
+    """The main person first. `likely` are places where people were a moment ago."""
     image = Image.fromarray(picture)
     width, height = image.size
     proposals = [found for tile in _tiles(width, height) for found in bp.propose(image, tile, 0.3)]
     people: list[Sighting] = []
     tried: list[Square] = []
-    for _, square in sorted(proposals, key=lambda found: -found[0])[:_MOST_PROPOSALS]:
+    proposals.sort(key=lambda found: -found[0])
+    for square in [*likely, *(square for _, square in proposals[:_MOST_PROPOSALS])]:
         if all(math.hypot(square.x - old.x, square.y - old.y) > 0.08 * old.side for old in tried):
             tried.append(square)
             people += filter(None, [settle(image, square)])

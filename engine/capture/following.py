@@ -1,0 +1,110 @@
+"""Who is in a video, and following one of them from frame to frame."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+from iam_cli.engine.capture.track import Track, merge_looks, values_of
+from iam_cli.engine.formats.pictures import Picture
+from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.vision import blazepose as bp
+from iam_cli.engine.vision.blazepose import Sighting, Square
+from iam_cli.engine.vision.people import find_people, prominence, settle
+
+Frames = Iterable[tuple[float, Picture]]
+_SEARCH_EVERY = 0.2  # seconds, while the person is lost
+_STRANGER = 1.0  # the mismatch above which a sighting is of somebody else
+
+
+@dataclass(frozen=True, eq=False)
+class Glimpse:
+    """Enough of a sighting to know the person again."""
+
+    time: float
+    square: Square
+    colours: Float[Array, "3 3"]  # of the trunk, the thighs and the shins
+    prominence: float
+
+    @classmethod
+    def of(cls, time: float, sighting: Sighting, picture: Picture) -> "Glimpse":
+        joints = sighting.points[[bp.SHOULDERS, bp.HIPS, bp.KNEES, bp.ANKLES]]
+        joints[0] += 0.3 * (joints[0, ::-1] - joints[0])
+        along = np.linspace(joints[:-1], joints[1:], 9)[1:-1]
+        x, y = np.moveaxis(along.clip(0, np.array(sighting.picture_size) - 1).astype(int), -1, 0)
+        return cls(time, sighting.next_square, np.median(picture[y, x], (0, 2)) / 255, prominence(sighting))
+
+    def mismatch(self, other: "Glimpse") -> float:
+        """Small for the same clothes at a place and size that could be reached in the time between."""
+        one, two = self.square, other.square
+        away = math.hypot(one.x - two.x, one.y - two.y) / max(one.side, two.side) + abs(math.log(one.side / two.side))
+        return away / (0.8 + 2 * abs(self.time - other.time)) + 3 * float(np.abs(self.colours - other.colours).mean())
+
+
+@dataclass(eq=False)
+class Person:
+    glimpses: list[Glimpse] = field(default_factory=list)
+
+    @property
+    def prominence(self) -> float:
+        return sum(glimpse.prominence for glimpse in self.glimpses)
+
+    @property
+    def across(self) -> float:
+        return float(np.median([glimpse.square.x for glimpse in self.glimpses]))
+
+    def nearest(self, time: float) -> Glimpse:
+        return min(self.glimpses, key=lambda glimpse: abs(glimpse.time - time))
+
+
+def survey(frames: Frames) -> list[Person]:
+    """The people in a few frames of a video, from left to right."""
+    people: list[Person] = []
+    found: list[Glimpse] = []
+    crowd = 0
+    for time, picture in frames:
+        found = [Glimpse.of(time, one, picture) for one in find_people(picture, [old.square for old in found])]
+        crowd = max(crowd, len(found))
+        pairs = [(new.mismatch(person.glimpses[-1]), new, person) for new in found for person in people]
+        left = list(found)
+        for mismatch, new, person in sorted(pairs, key=lambda pair: pair[0]):
+            if new in left and person.glimpses[-1].time < time and mismatch < _STRANGER:
+                person.glimpses.append(new)
+                left.remove(new)
+        people += [Person([new]) for new in left]
+    if crowd == 1:  # never two at once: one person, whose look changed with the light or the view
+        return [Person(sorted((one for person in people for one in person.glimpses), key=lambda one: one.time))]
+    most = max((len(person.glimpses) for person in people), default=0)
+    return sorted((person for person in people if len(person.glimpses) > most / 5), key=lambda person: person.across)
+
+
+def follow(frames: Frames, person: Person) -> Track | None:
+    """None if the person is in no frame."""
+    times, seen, looks = [], [], []
+    last, searched, size = None, -math.inf, (0, 0)
+    for time, picture in frames:
+        image, known = Image.fromarray(picture), person.nearest(time)
+        size, sighting = image.size, None
+        # The network follows whoever is in its square, so each find is held against what the survey saw.
+        for square in [*([last.square] if last else []), known.square, None]:
+            if square:
+                candidates = list(filter(None, [settle(image, square, looks=3)]))
+            elif time - searched >= _SEARCH_EVERY:
+                candidates, searched = find_people(picture), time
+            glimpses = [Glimpse.of(time, candidate, picture) for candidate in candidates]
+            mismatches = [glimpse.mismatch(known) for glimpse in glimpses]
+            if mismatches and min(mismatches) < _STRANGER:
+                sighting, last = candidates[np.argmin(mismatches)], glimpses[np.argmin(mismatches)]
+                break
+        times.append(time)
+        seen.append(sighting is not None)
+        if sighting:
+            looks.append([values_of(sighting), values_of(bp.look(image, sighting.next_square, mirrored=True))])
+    if not looks:
+        return None
+    values = np.zeros((len(times), *looks[0][0].shape), np.float32)
+    values[seen] = merge_looks(np.array(times)[seen].tolist(), np.array(looks))
+    return Track(np.array(times), values, np.array(seen), size)

@@ -1,0 +1,49 @@
+"""From poses before a camera to a clip on a floor: which way is up, the travel, and the height of jumps."""
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.capture.fit import Fitted
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import FPS, Clip
+from iam_cli.engine.motion.curves import ramp, settle, smooth, steps
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, between, rotate
+
+
+def on_floor(
+    fitted: Fitted,
+    axes: Float[Array, "frames 3 3"],
+    velocity: Float[Array, "frames 3"],
+    contacts: Float[Array, "frames 3"],
+    betas: Float[Array, "10"],
+) -> Clip:
+    """`axes` turn each frame into the real camera's axes. `velocity` and `contacts` (0 to 1) are the lifter's."""
+    skeleton = skeleton_of(betas)
+    to_world = between(rotate(axes, fitted.up).mean(0), Y) @ axes
+    rotations = sk.to_local(to_world[:, None] @ fitted.orientations)
+    joints, orientations = sk.forward(np.zeros_like(velocity), rotations, skeleton.offsets)
+
+    # A planted foot stands still, so the pelvis moves against it. Between plants the lifter's guess carries on.
+    grip = np.minimum(contacts[:, :2], np.concatenate([contacts[:1, :2], contacts[:-1, :2]]))[..., None] ** 3
+    feet = steps(0.35 * joints[:, sk.ANKLES] + 0.65 * joints[:, sk.TOES])
+    moves = (0.1 * rotate(to_world, velocity) / FPS - (grip * feet).sum(1)) / (0.1 + grip.sum(1))
+    moves = smooth(moves, 0.04 * FPS) * FLOOR_PLANE
+    moves[0] = 0
+
+    # The lowest part is on the floor, except in flight: then the pelvis rises and falls as it does in the picture.
+    lowest = lowest_skin(joints, orientations, skeleton)
+    rise = (fitted.drift[:, 1] - (to_world[..., 1] * moves).sum(1)) / np.maximum(to_world[:, 1, 1], 0.5)
+    grounded = ramp(contacts[:, 2], 0.35, 0.05) ** 2
+    height = settle(-lowest, grounded + 1e-4, rise, np.full(len(rise), 1.5))
+    height = np.maximum(height, -lowest) if len(rise) > 1 else -lowest
+    return Clip(
+        (np.cumsum(moves, 0) + smooth(height, 0.02 * FPS)[:, None] * Y).astype(np.float32), rotations, betas, FPS
+    )
+
+
+def lowest_skin(joints: Array, orientations: Array, skeleton: sk.Skeleton) -> Float[Array, "frames"]:
+    """Toes and hands bend where they meet the floor, so they are left out."""
+    heights = sk.clearances(joints, orientations, skeleton)
+    heights[:, sk.WRISTS] = joints[:, sk.WRISTS, 1] - 0.04
+    return np.delete(heights, sk.TOES, 1).min(1)

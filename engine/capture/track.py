@@ -1,0 +1,96 @@
+"""One person's points through time, and their repair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from iam_cli.engine.motion.clip import FPS
+from iam_cli.engine.motion.curves import spline
+from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.vision import blazepose as bp
+
+# What is kept of each point: pixels, the network's own metres, and three kinds of confidence from 0 to 1.
+PIXELS, WORLD, VISIBILITY, SHARPNESS, INSIDE = slice(0, 2), slice(2, 5), 5, 6, 7
+LONGEST_GAP = 0.6  # seconds without the person that are bridged
+_LEGS = np.isin(np.arange(bp.POINTS), bp.KNEES + bp.ANKLES + bp.HEELS + bp.TOES)
+_SAME = np.arange(bp.POINTS)
+# The network's labels as given, or with left and right exchanged in the legs, above them, or in both.
+_LABELLINGS = np.array(
+    [_SAME, np.where(_LEGS, bp.MIRRORED, _SAME), np.where(_LEGS, _SAME, bp.MIRRORED), np.array(bp.MIRRORED)]
+)
+_DOUBT = np.array([0, 0.012, 0.02, 0.025])  # the cost of each, in the units of a jump: body sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    times: Float[Array, "frames"]  # seconds in the footage
+    values: Float[Array, "frames 33 8"]
+    seen: Bool[Array, "frames"]
+    size: tuple[int, int]  # the picture's width and height
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, frames: slice) -> "Track":
+        return replace(self, times=self.times[frames], values=self.values[frames], seen=self.seen[frames])
+
+
+def values_of(sighting: bp.Sighting) -> Float[Array, "33 8"]:
+    inside = ((sighting.points >= 0) & (sighting.points <= sighting.picture_size)).all(1)
+    return np.c_[sighting.points, sighting.world, sighting.visibility, sighting.sharpness, inside].astype(np.float32)
+
+
+def body_size(values: Float[Array, "*batch 33 8"]) -> Float[Array, "*batch"]:
+    """Roughly twice the spread of the points, in pixels."""
+    return 2 * np.sqrt(values[..., PIXELS].var(-2).sum(-1)) + 1e-3
+
+
+def _steady_labellings(values: Float[Array, "looks 33 8"], spacing: Float[Array, "looks"]) -> Array:
+    """The network mixes up left and right for a few frames at a time. Viterbi finds the labels that jump least."""
+    points, sizes = values[:, :, PIXELS], body_size(values)
+    cost, sources = _DOUBT, []
+    for look in range(1, len(values)):
+        jumps = np.linalg.norm(points[look, _LABELLINGS][:, None] - points[look - 1, _LABELLINGS], axis=-1)
+        total = cost + jumps[..., bp.SHOULDERS[0] :].mean(-1) / sizes[look] / max(1, FPS * spacing[look])
+        sources.append(total.argmin(1))
+        cost = total.min(1) + _DOUBT
+    path = [int(cost.argmin())]
+    for source in reversed(sources):
+        path.append(source[path[-1]])
+    return np.array(path[::-1])
+
+
+def merge_looks(times: Sequence[float], looks: Float[Array, "frames 2 33 8"]) -> Float[Array, "frames 33 8"]:
+    """The mean of each frame's plain and mirrored look, with steady labels. Where they differ, trust is lowered."""
+    flat = looks.reshape(-1, *looks.shape[2:])
+    chosen = _steady_labellings(flat, np.diff(np.repeat(times, 2), prepend=times[0]))
+    flat = flat[np.arange(len(flat))[:, None], _LABELLINGS[chosen]]
+    flat[chosen == 3, :, WORLD.stop - 1] *= -1  # a front was taken for a back
+    looks = flat.reshape(looks.shape)
+    weights = (looks[..., SHARPNESS] + 0.05) ** 2 * np.where(chosen, 0.3, 1).reshape(-1, 2, 1)
+    values = (looks * (weights / weights.sum(1, keepdims=True))[..., None]).sum(1)
+    apart = np.linalg.norm(np.diff(looks[..., PIXELS], axis=1)[:, 0], axis=-1) / body_size(values)[:, None]
+    values[..., SHARPNESS] /= 1 + (apart / 0.12) ** 2
+    return values.astype(np.float32)
+
+
+def at_rate(track: Track, fps: float) -> Track:
+    """Evenly spaced frames from the first sighting to the last. Those in a gap are interpolated, and not `seen`."""
+    known, values = track.times[track.seen], track.values[track.seen]
+    times = known[0] + np.arange(int((known[-1] - known[0]) * fps + 0.05) + 1) / fps
+    even = spline(values, np.interp(times, known, np.arange(len(known))))
+    even[..., VISIBILITY:] = even[..., VISIBILITY:].clip(0, 1)
+    return Track(times, even, np.interp(times, track.times, track.seen) > 0.5, track.size)
+
+
+def stretches(track: Track) -> list[slice]:
+    """The runs between long gaps and cuts in the film, the longest first."""
+    frames = np.flatnonzero(track.seen)
+    values, waits = track.values[frames], np.diff(track.times[frames])
+    sizes, middles = body_size(values), values[..., PIXELS].mean(1)
+    leaps = np.linalg.norm(np.diff(middles, axis=0), axis=1) / sizes[1:] + np.abs(np.diff(np.log(sizes)))
+    ends = np.flatnonzero(((np.diff(frames) > 1) & (waits > LONGEST_GAP)) | (leaps > 0.7 + 8 * waits)) + 1
+    runs = [slice(run[0], run[-1] + 1) for run in np.split(frames, ends)]
+    return sorted(runs, key=lambda run: track.times[run.start] - track.times[run.stop - 1])

@@ -1,0 +1,94 @@
+import subprocess
+
+import numpy as np
+import pytest
+from imageio_ffmpeg import get_ffmpeg_exe
+from PIL import Image
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.pictures import LONGEST_SIDE, read_picture
+from iam_cli.engine.formats.video import Video, video_seconds, write_video
+
+
+def ffmpeg(*arguments):
+    subprocess.run([get_ffmpeg_exe(), "-v", "error", *map(str, arguments)], check=True)
+
+
+def read(path, most_fps=30):
+    times, pictures = zip(*Video(path, 0, video_seconds(path)).frames(most_fps), strict=True)
+    return np.array(times), np.array(pictures)
+
+
+@pytest.fixture
+def corner():
+    """Dark, with a white top left corner."""
+    picture = np.full((48, 64, 3), 40, np.uint8)
+    picture[:16, :16] = 255
+    return picture
+
+
+@pytest.fixture
+def film(corner, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 30, (120, *corner.shape), np.uint8)
+    write_video(tmp_path / "film.mp4", iter(corner - noise), 60)
+    return tmp_path / "film.mp4"
+
+
+def test_a_photo_is_turned_by_its_exif(corner, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(corner)).save(tmp_path / "a.jpg", exif=exif, quality=95)
+    assert np.abs(read_picture(tmp_path / "a.jpg").astype(int) - corner).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("L", "png"), ("P", "png"), ("CMYK", "tif"), ("RGBA", "png"), ("I;16", "png")]
+)
+def test_every_colour_mode_gives_the_same_picture(corner, tmp_path, mode, suffix):
+    image = Image.fromarray(corner).quantize().convert(mode if mode != "I;16" else "L")
+    if mode == "I;16":
+        image = Image.fromarray(corner[..., 0].astype(np.uint16) * 257)
+    if mode == "RGBA":
+        image.paste((0, 0, 0, 0), (0, 0, 16, 16))
+    image.save(tmp_path / f"a.{suffix}")
+    assert np.abs(read_picture(tmp_path / f"a.{suffix}").astype(int) - corner).max() <= 1
+
+
+def test_a_large_photo_is_shrunk_and_a_cut_one_refused(tmp_path):
+    path = tmp_path / "a.jpg"
+    Image.linear_gradient("L").resize((5000, 1000)).save(path)
+    assert read_picture(path).shape == (LONGEST_SIDE // 5, LONGEST_SIDE, 3)
+    path.write_bytes(path.read_bytes()[:20_000])
+    with pytest.raises(IamError, match="cut off"):
+        read_picture(path)
+
+
+def test_frames_keep_their_own_times(film, tmp_path):
+    np.testing.assert_allclose(read(film)[0], np.arange(60) / 30, atol=1e-3)
+    ffmpeg("-i", film, "-vf", "select='not(mod(n,if(lt(n,60),3,12)))'", "-fps_mode", "vfr", tmp_path / "uneven.mkv")
+    np.testing.assert_allclose(read(tmp_path / "uneven.mkv")[0], np.r_[0:60:3, 60:120:12] / 60, atol=2e-3)
+    part = [time for time, _ in Video(film, 0.5, 1.0).frames(30)]
+    np.testing.assert_allclose(part, 0.5 + np.arange(15) / 30, atol=1e-3)
+
+
+def test_a_phone_s_rotation_and_wide_pixels_are_honoured(film, tmp_path):
+    ffmpeg("-display_rotation", 90, "-i", film, "-c", "copy", tmp_path / "phone.mov")
+    assert np.abs(read(tmp_path / "phone.mov")[1].astype(int) - np.rot90(read(film)[1], axes=(1, 2))).mean() < 3
+    ffmpeg("-i", film, "-vf", "setsar=2", tmp_path / "wide.mp4")
+    assert read(tmp_path / "wide.mp4")[1].shape[1:] == (48, 128, 3)
+
+
+@pytest.mark.parametrize("name", ["film.mp4", "index-last.mp4", "a.mkv", "a.avi"])
+def test_a_cut_off_video_is_refused(film, tmp_path, name):
+    path = tmp_path / name
+    if path != film:
+        ffmpeg("-i", film, "-c", "copy", path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(IamError, match="cut off"):
+        Video(path, 0, video_seconds(path)).check_whole()
+
+
+def test_a_playlist_under_a_video_s_name_is_not_followed(film, tmp_path):
+    (tmp_path / "list.mp4").write_text(f"ffconcat version 1.0\nfile {film.name}\n")
+    with pytest.raises(IamError, match="not a video"):
+        video_seconds(tmp_path / "list.mp4")

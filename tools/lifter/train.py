@@ -1,0 +1,85 @@
+"""Train checkpoints/lifter.safetensors: python tools/lifter/train.py DATASET WORK_FOLDER [STEPS]
+
+Rendered scenes are kept in the work folder, and reused. The result is written there as model.safetensors.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from imitate import Imitator
+from observe import observe
+from scenes import draw_scenes, read_corpus
+from torch.nn import functional as F
+
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.capture.lifter import KIND, Lifter, inputs_of
+from iam_cli.engine.capture.marks import joints_from
+from iam_cli.engine.formats.tensors import write_tensors
+from iam_cli.engine.motion.clip import BETAS
+from iam_cli.engine.training.loop import Budget, train
+from iam_cli.engine.training.state import Run
+
+_OBSERVED, _STEPS, _FRAMES, _BATCH_FRAMES, _RATE = 460, 6000, 16, 1536, 3e-3
+_OFFSETS = torch.from_numpy(skeleton_of(np.zeros(BETAS, np.float32)).offsets)
+
+
+class Lifting:
+    def __init__(self, corpus, observed):
+        self.corpus, self.imitator, self.model = corpus, Imitator(observed), Lifter()
+        self.model.mark_offsets.copy_(self.imitator.mark_offsets)
+
+    def hidden_matrices(self):
+        return [parameter for parameter in self.model.blocks.parameters() if parameter.ndim == 2]
+
+    def _losses(self, model, seed, frames, count):
+        rng = np.random.default_rng(seed)
+        scenes = draw_scenes(self.corpus, rng, count, frames)
+        view, orientations = self.imitator.view(scenes, rng)
+        with torch.autocast("cpu", torch.bfloat16):
+            lifted = model(inputs_of(view))
+        wrong = lifted.orientations - orientations
+        errors = joints_from(wrong, _OFFSETS)
+        contacts = torch.from_numpy(scenes.contacts)
+        return {
+            "joints": 10 * errors.norm(dim=-1).mean(),
+            "turns": 1.5 * wrong.flatten(-2).norm(dim=-1).mean(),
+            "shake": 8 * errors.diff(dim=0).norm(dim=-1).sum() / errors[..., 0].numel(),
+            "doubt": 0.1 * (errors.detach().abs() / lifted.doubt + lifted.doubt.log()).mean(),
+            "up": 1.5 * (lifted.up - torch.from_numpy(scenes.up)).norm(dim=-1).mean(),
+            "velocity": 0.4 * (lifted.velocity - torch.from_numpy(scenes.velocity)).norm(dim=-1).mean(),
+            "contacts": F.binary_cross_entropy_with_logits(lifted.contacts, contacts, torch.tensor([0.4, 0.4, 1.0])),
+        }
+
+    def loss(self, step):
+        # Every fourth batch is of photos. Each of those is a new scene, so fewer frames teach as much.
+        frames, count = (1, _BATCH_FRAMES // 2) if step % 4 == 3 else (_FRAMES, _BATCH_FRAMES // _FRAMES)
+        return sum(self._losses(self.model, step + 1, frames, count).values())
+
+    def validate(self, model):
+        """Metres a joint, on scenes that were never drawn."""
+        return self._losses(model, 0, _FRAMES, 128)["joints"].item() / 10
+
+    def save(self, path, model, training):
+        arrays = {name: tensor.half().numpy() for name, tensor in model.state_dict().items()}
+        write_tensors(path, KIND, {"training": training}, arrays)
+
+
+def _kept(path, make):
+    if not path.exists():
+        np.savez(path, **make())
+    return dict(np.load(path))
+
+
+def main(dataset, folder, steps=_STEPS):
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.manual_seed(0)
+    corpus = _kept(folder / "corpus.npz", lambda: read_corpus(Path(dataset)))
+    observed = _kept(folder / "observed.npz", lambda: observe(corpus, np.random.default_rng(0), _OBSERVED))
+    train(Lifting(corpus, observed), Run(folder, {}), Budget(int(steps)), _RATE, resume=False)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
