@@ -56,7 +56,7 @@ class Groups:
         self._slowness = np.array([time_scale(mean, *body) for body in zip(self.betas, self.ages, strict=True)])
         sizes = Counter(span.action for span in spans)
         # Rare classes are drawn more often than their share, and so are the clean examples made for simple requests.
-        odds = np.array([sizes[s.action] ** -balance * s.weight * (1 if s.captions else 3 * balance) for s in spans])
+        odds = np.array([sizes[s.action] ** -balance * s.weight * (1 if s.captions else 2 * balance) for s in spans])
         self._odds = odds / odds.sum()
         facts = [(s.take, s.start, s.seconds, s.steady, bool(self.takes[s.take].identities)) for s in spans]
         self._take, self._start, self._seconds, self._steady, self._real = map(np.array, zip(*facts, strict=True))

@@ -62,7 +62,7 @@ def fit_normalisation(model: Network, batches: Batches) -> None:
 class Task(ABC):
     """A loss depends on the step and the weights alone."""
 
-    BALANCE: ClassVar[float] = 0.6  # spans are drawn by the size of their class to minus this power
+    BALANCE: ClassVar[float] = 0.55  # spans are drawn by the size of their class to minus this power
     MIX: ClassVar[Mix] = Mix()
 
     model: Network
