@@ -81,13 +81,14 @@ def main() -> None:
         ("seconds", float),
     ):
         parser.add_argument(f"--{option}", type=kind)
+    parser.add_argument("--best-of", type=int, default=1)
     parser.add_argument("--samples", type=int, default=12)
     parser.add_argument("--no-cleanup", dest="cleanup", action="store_false")
     args = parser.parse_args()
     if args.dataset:
         report("Real clips", real_clips(args.dataset))
     generator, groups = Generator(args.checkpoint), {}
-    options = {name: getattr(args, name) for name in ("steps", "guidance", "seconds", "cleanup")}
+    options = {name: getattr(args, name) for name in ("steps", "guidance", "seconds", "cleanup", "best_of")}
     for number, (name, check) in enumerate(CHECKS.items()):
         prompts = [check.development] if args.development else HELD_OUT["motion"][name]
         requests = [

@@ -31,6 +31,7 @@ def generate(
     speed: Annotated[float | None, Option(help="Metres a second over the floor.")] = None,
     loop: Annotated[bool, Option("--loop", help="Make the last frame lead into the first.")] = False,
     in_place: InPlace = False,
+    best_of: Annotated[int, Option(help="Make this many, and keep the one that suits the words best.")] = 1,
     backbone: Annotated[
         Literal["diffusion", "rvq"] | None, Option(help="By default diffusion, or whichever --checkpoint holds.")
     ] = None,
@@ -57,7 +58,7 @@ def generate(
         motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup,
         image=image, then=then or (), timeline=timeline, keyframe=keyframe or (), target=target or (), path=path,
         speed=speed, loop=loop, in_place=in_place, backbone=backbone, checkpoint=checkpoint, device=device,
-        format=kind,
+        format=kind, best_of=best_of,
     )  # fmt: skip
     jobs = plan(shared, batch, out, console.warn)
 

@@ -80,6 +80,7 @@ def generate(
     path: File | ArrayLike | None = None,
     speed: float | None = None,
     loop: bool = False,
+    best_of: int = 1,
     steps: int | None = None,
     guidance: float | None = None,
     cleanup: bool = True,
@@ -102,7 +103,7 @@ def generate(
         first, identity, body if isinstance(body, Clip) else _file(body), seconds, None if seed is None else int(seed),
         steps=steps, guidance=guidance, cleanup=cleanup, then=then, timeline=_file(timeline), keyframe=poses,
         target=aims, path=_waypoints(path), speed=speed, loop=loop, backbone=backbone, checkpoint=_file(checkpoint),
-        device=device, image=_file(image),
+        device=device, image=_file(image), best_of=best_of,
     )  # fmt: skip
     requests = Reader(_warn).requests(options)
     return next(_generator(options.model).generate(requests, _warn))

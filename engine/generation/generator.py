@@ -30,6 +30,7 @@ from iam_cli.engine.generation.constraints import Constraint, finish
 from iam_cli.engine.generation.director import Director
 from iam_cli.engine.generation.plan import Job
 from iam_cli.engine.generation.request import Request
+from iam_cli.engine.generation.scoring import suits
 from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin, in_place
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, WINDOW_FRAMES, decode
@@ -68,10 +69,7 @@ class Generator:
     @property
     def denoiser(self) -> Denoiser:
         if not isinstance(self.model, Denoiser):
-            raise IamError(
-                "Keyframes, targets, paths, speed, loops and edits need --backbone diffusion. "
-                "A token cannot hold a part of a frame."
-            )
+            raise IamError("Keyframes, targets, paths, speed, loops, --best-of and edits need --backbone diffusion.")
         return self.model
 
     def generate(self, requests: Sequence[Request], warn: Callable[[str], None] = lambda _: None) -> Iterator[Clip]:
@@ -79,7 +77,7 @@ class Generator:
         for request in requests:  # now, so that a bad row stops a batch before its first clip
             self.encoder.tokenize([*(part.motion for part in request.parts), request.who.words])
             impose(np.zeros(BETAS, np.float32), request.who.stated)
-            if request.direction:
+            if request.direction or request.best_of > 1:
                 _ = self.denoiser
         if not any(request.image for request in requests):
             return self._stream(requests, {})
@@ -89,9 +87,26 @@ class Generator:
 
     def _stream(self, requests: Sequence[Request], tokens: Tokens) -> Iterator[Clip]:
         for chunk in (requests[start : start + _CHUNK] for start in range(0, len(requests), _CHUNK)):
-            plain = [request for request in chunk if not request.directed]
+            plain = [request for request in chunk if not request.directed and request.best_of == 1]
             clips = iter(self._plain(plain, tokens) if plain else [])
-            yield from (self._directed(request, tokens) if request.directed else next(clips) for request in chunk)
+            for request in chunk:
+                if request.best_of > 1:
+                    yield self._best(request, tokens)
+                else:
+                    yield self._directed(request, tokens) if request.directed else next(clips)
+
+    def _best(self, request: Request, tokens: Tokens) -> Clip:
+        """The first candidate is the clip that the seed gives alone."""
+        prompt, _ = self._encode([part.motion for part in request.parts], [request] * len(request.parts), tokens)
+
+        def score(clip: Clip) -> float:
+            spans = [(part["start"], part["end"]) for part in clip.meta.get("parts", [])] or [(0, clip.seconds)]
+            parts = (clip[round(start * FPS) : round(end * FPS)] for start, end in spans)
+            return sum(suits(self.denoiser, _rows(prompt, [row]), part) for row, part in enumerate(parts))
+
+        seeds = [(request.seed + (index << 32)) % 2**63 for index in range(request.best_of)]
+        best = max(self._stream([replace(request, seed=seed, best_of=1) for seed in seeds], tokens), key=score)
+        return replace(best, meta={**best.meta, "seed": request.seed, "best_of": request.best_of})
 
     def prompt(self, motion: str, identity: str = "") -> Prompt:
         """One row, on this device. Either text may be empty; `identity` is the words that `parse_identity` leaves."""

@@ -45,6 +45,7 @@ class Options:
     speed: float | None = None
     loop: bool = False
     in_place: bool = False
+    best_of: int = 1
     backbone: str | None = None
     checkpoint: Path | None = None
     device: str = "auto"
@@ -101,7 +102,8 @@ class Reader:
             # With nobody described, the figure is whoever struck the pose. A typed pose has the mean body.
             body = next((key.pose for key in direction.keyframes if key.pose.betas.any()), None)
         same = {
-            name: getattr(options, name) for name in ("identity", "image", "seconds", "steps", "guidance", "cleanup")
+            name: getattr(options, name)
+            for name in ("identity", "image", "seconds", "steps", "guidance", "cleanup", "best_of")
         }
         seed = fresh_seed() if options.seed is None else options.seed
         first = Request(motion, body=body.betas if body else None, seed=seed, then=then, direction=direction, **same)

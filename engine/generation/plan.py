@@ -34,7 +34,7 @@ def _row_options(row: Row, shared: Options, folder: Path) -> Options:
     cells = row.cells
     own: dict[str, Any] = {n: cells.get(n) for n in ("motion", "identity", "backbone", "device", "format", "name")}
     own |= {name: row.number(name) for name in ("seconds", "guidance", "speed")}
-    own |= {name: row.whole(name) for name in ("seed", "count", "steps")}
+    own |= {name: row.whole(name) for name in ("seed", "count", "steps", "best_of")}
     own |= {
         n: Path(beside(folder, cells[n])) for n in cells.keys() & {"body", "image", "checkpoint", "timeline", "path"}
     }

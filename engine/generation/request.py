@@ -15,7 +15,7 @@ from iam_cli.engine.motion.clip import FPS
 from iam_cli.engine.motion.features import WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import Array
 
-LIMITS = {"seconds": SECONDS, "seed": (0, 2**63 - 1), "steps": (2, 1000), "guidance": (0, 20)}
+LIMITS = {"seconds": SECONDS, "seed": (0, 2**63 - 1), "steps": (2, 1000), "guidance": (0, 20), "best_of": (1, 64)}
 _LONGEST = 2000  # characters
 
 
@@ -38,6 +38,7 @@ class Request:
     then: Sequence[str] = ()
     direction: Direction = field(default_factory=Direction)
     image: Path | None = None
+    best_of: int = 1
     who: Identity = field(init=False)
     parts: list[Part] = field(init=False)
     lengths: list[float | None] = field(init=False)  # of each part

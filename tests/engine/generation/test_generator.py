@@ -8,6 +8,7 @@ from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.evaluation.physical import skate_ratio
 from iam_cli.engine.generation.generator import Generator
 from iam_cli.engine.generation.request import Request
+from iam_cli.engine.generation.scoring import suits
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.rotations import heading, length
 
@@ -68,3 +69,12 @@ def test_a_long_clip_keeps_going_with_no_seam(make):
 def test_an_accelerator_agrees_with_the_cpu(generator):
     requests = [Request("jogging", "man, 180 cm", seconds=12, seed=0, cleanup=False)]
     assert_allclose(*(joints_of(next(each.generate(requests))) for each in (generator, Generator())), atol=0.02)
+
+
+def test_best_of_scores_a_clip_by_its_own_words(generator, make, walk, kick):
+    for words, own, other in (("walking", walk, kick), ("a kick", kick, walk)):
+        prompt = generator.prompt(words)
+        assert suits(generator.denoiser, prompt, own) > suits(generator.denoiser, prompt, other)
+    best, prompt = make("a throw", best_of=3), generator.prompt("a throw")
+    assert suits(generator.denoiser, prompt, best) >= suits(generator.denoiser, prompt, make("a throw")) - 1e-3
+    assert (best.meta["seed"], best.meta["best_of"]) == (0, 3)
