@@ -134,17 +134,17 @@ class Direction:
         for point in self.path:
             if not (abs(point.x) <= _FARTHEST and abs(point.z) <= _FARTHEST):
                 raise IamError(f"{point.where}A path stays within {_FARTHEST:,} m of the origin. Its unit is metres.")
+            if not 0 <= (point.seconds or 0) <= SECONDS[1]:
+                raise IamError(f"{point.where}The time is {point.seconds:g} s; it must be from 0 to {SECONDS[1]}.")
         distances, timed = self.distances, [i for i, point in enumerate(self.path) if point.seconds is not None]
         if distances[-1] < 0.01 and not timed:
             raise IamError(f"{self.path[-1].where}The path goes nowhere. It needs two points that are apart.")
-        if self.speed is not None and (timed or not self.speed):
-            raise IamError("A path with times has its own speed, and one without needs a --speed above 0.")
+        if self.speed is not None and (timed or self.speed < 0.01):
+            raise IamError("A path with times has its own speed, and one without needs a --speed of 0.01 or more.")
         if timed and timed[-1] != len(self.path) - 1:
             raise IamError(f"{self.path[-1].where}The last point of a path with times needs a time too.")
         if (times := self.times) is None:
             return check_pace(distances[-1], end, "The path")
-        if times[0] < 0:
-            raise IamError(f"{self.path[0].where}A time cannot be negative.")
         for before, after in pairwise(sorted({0, *timed})):
             where, took = self.path[after].where, (self.path[after].seconds or 0) - (self.path[before].seconds or 0)
             if took < 0:

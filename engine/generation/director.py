@@ -16,9 +16,10 @@ from iam_cli.engine.generation.request import Request
 from iam_cli.engine.generation.routes import Gait
 from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of
 from iam_cli.engine.motion.features import WINDOW_FRAMES
+from iam_cli.engine.motion.limbs import ARMS, LEGS
 from iam_cli.engine.motion.reaching import limb_of, span_of
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, Z, about, length, unit
-from iam_cli.engine.motion.skeleton import JOINTS, NECK, SPINE, WRISTS
+from iam_cli.engine.motion.skeleton import JOINTS, NECK, SPINE
 
 Sampler = Callable[[int | None, Constraint, int], Clip]  # from a part's number (None for no words) and a seed
 _OVERLAP = 24  # frames of a window that are the end of the one before
@@ -145,11 +146,11 @@ class Director:
                 span_of(limbs, skeleton_of(self.betas)),
                 target.point - joints[frame, limbs.upper[side]] - moved,
             )
-            rise = abs(offset[1]) if offset[1] > 0 or span > 0.7 else 0
+            rise = abs(offset[1]) if offset[1] > 0 or limbs is LEGS else 0
             radius = max(max(span**2 - rise**2, 0) ** 0.5, 0.4 * span if offset[1] < 0 else 0.1)
-            if length(offset * FLOOR_PLANE) > radius + _LEAN * (target.joint in WRISTS):
-                offset = offset * FLOOR_PLANE - 0.45 * radius * about(Y, facing[frame]) @ Z
-                moved = moved + offset - 0.4 * radius * unit(offset)
+            if length(offset * FLOOR_PLANE) > radius + _LEAN * (limbs is ARMS) or length(offset) < 0.4 * span:
+                offset = offset * FLOOR_PLANE - 0.6 * radius * about(Y, facing[frame]) @ Z
+                moved = moved + offset - 0.25 * radius * unit(offset)
             stands, last = stands.with_route(frame, draft.root[[frame]] + moved, facing[[frame]]), frame
         bent = meet(draft, stands)
         if not routed and length(bent.root - draft.root).max() > 0.25:  # too far to be made good without stepping

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, groupby, pairwise
@@ -38,7 +38,7 @@ from iam_cli.engine.tokens.masked import TokenModel
 from iam_cli.engine.tokens.quantiser import Quantiser
 from iam_cli.engine.tokens.sampler import sample_tokens
 
-Tokens = Mapping[Path, Tensor]  # of each photo
+Tokens = Mapping[Hashable, Tensor]  # of each photo
 _SHAPE_VARIETY = 0.5  # at full variety, too many bodies stray from their description
 _CHUNK = 128  # requests encoded and held in memory at a time
 _BATCH_FRAMES = {"cpu": 3000}  # a CPU is quickest while a batch fits its cache

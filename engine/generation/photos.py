@@ -1,6 +1,6 @@
 """Requests that name a photo get their body from it. Runs with no photo never import this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from iam_cli.engine.conditioning.photo import read_photo, shape_from
+from iam_cli.engine.conditioning.photo import Photo, read_photo, shape_from
 from iam_cli.engine.conditioning.text import TextEncoder
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.generation.request import Request
@@ -21,14 +21,15 @@ _NO_SCALE = 'A photo has no scale, so the height comes from the words or is a us
 @torch.inference_mode()
 def with_photos(
     requests: Sequence[Request], model: Denoiser | TokenModel, encoder: TextEncoder, warn: Callable[[str], None]
-) -> tuple[list[Request], dict[Path, Tensor]]:
+) -> tuple[list[Request], dict[Hashable, Tensor]]:
     """The requests with their bodies, and each photo's token. A body that is given beats the photo's."""
-    photos = {image: read_photo(image, warn) for image in dict.fromkeys(r.image for r in requests) if image}
+    images = dict.fromkeys(request.image for request in requests)
+    photos = {image: image if isinstance(image, Photo) else read_photo(image, warn) for image in images if image}
     if any(r.image and r.body is None and "height_cm" not in r.who.stated for r in requests):
         warn(_NO_SCALE)
 
     @cache
-    def body(image: Path, words: str) -> Array:
+    def body(image: Path | Photo, words: str) -> Array:
         if not words:
             return shape_from(photos[image])
         described = model.fusion.expected_betas(encoder.encode([words]).to(model.mean.device))

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxtyping import Float
 
@@ -14,6 +15,9 @@ from iam_cli.engine.generation.direction import SECONDS, Direction, Part, part_s
 from iam_cli.engine.motion.clip import FPS
 from iam_cli.engine.motion.features import WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import Array
+
+if TYPE_CHECKING:
+    from iam_cli.engine.conditioning.photo import Photo
 
 LIMITS = {"seconds": SECONDS, "seed": (0, 2**63 - 1), "steps": (2, 1000), "guidance": (0, 20), "best_of": (1, 64)}
 _LONGEST = 2000  # characters
@@ -37,7 +41,7 @@ class Request:
     cleanup: bool = True
     then: Sequence[str] = ()
     direction: Direction = field(default_factory=Direction)
-    image: Path | None = None
+    image: "Path | Photo | None" = None
     best_of: int = 1
     who: Identity = field(init=False)
     parts: list[Part] = field(init=False)

@@ -82,6 +82,8 @@ def test_a_timeline_holds_every_kind_of_constraint(ask):
         ({"path": "x,z,t (ms)\n0,0,0\n1,1,900\n"}, "t_ms"),
         ({"path": "x,z\n1,1\n"}, "goes nowhere"),
         ({"path": "x,y\n0,0\n1,1\n"}, "no header row that names x and z"),
+        ({"path": "x,z\n0,0\n1,1\n", "speed": 1e-320}, "--speed"),
+        ({"path": "x,z,t\n0,0,0\n1,1,1e99\n"}, "line 3: The time"),
         ({"speed": 17}, "--speed"),
         ({"then": ["sits:5s"], "seconds": 4}, "leaves no time"),
         ({"then": ["sits:0s"]}, "lasts 0 s"),
