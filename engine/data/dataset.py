@@ -29,6 +29,8 @@ class Take:
     frames: int
     betas: list[float]
     packed: bytes
+    # Sentences about the real body in `betas`. Where there are some, training keeps that body.
+    identities: list[str] = field(default_factory=list)
     identities: list[str] = field(default_factory=list)  # sentences for its own body, where that is a real one
 
     @classmethod

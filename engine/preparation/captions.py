@@ -1,14 +1,18 @@
 """Model-labelled captions that widen a dataset's wording."""
 
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from random import Random
 
 from iam_cli.engine.data.dataset import Span
-from iam_cli.engine.preparation.grammar import expand, inflect, load, sentence, subject
+from iam_cli.engine.preparation.grammar import conjugate, expand, inflect, load, sentence, subject
 
 _SUBJECT = re.compile(r"^(a person|someone|the figure)\b")
+_SIDED = re.compile("left|right|clockwise")  # mirroring must still find these words
+_KEYS = "qwertyuiop asdfghjkl zxcvbnm"
+_SHORT_FORMS = {"forward": "fwd", "forwards": "fwd", "backward": "bwd", "backwards": "back", "animation": "anim"}
 
 
 @dataclass(frozen=True)
@@ -16,28 +20,83 @@ class Label:
     """A span that still lacks its written captions."""
 
     span: Span
-    wording: str = ""  # a measured label or an action in wording.toml
+    wording: str = ""  # a measured label, an action or a link in wording.toml, or a topic in topics.toml
     side: str = ""  # of the limb
     way: str = ""  # of the travel or the turn
+    parts: tuple["Label", ...] = ()  # what a link puts together
 
-    def write(self, rng: Random) -> str:
+    def _phrase(self, rng: Random) -> str:
         wording = load("wording")
         clock = "clockwise" if self.way == "right" else "{counter|anti|counter-}clockwise"
         rules = {**wording["rules"], "side": [self.side], "way": [self.way], "clock": [clock]}
-        patterns = wording["measured"].get(self.wording) or wording["actions"][self.wording]
-        return _with_aside(sentence(expand(rng.choice(patterns), rules, rng), rng), rng)
+        return expand(rng.choice(_patterns()[self.wording]), rules, rng)
+
+    def _clause(self, rng: Random) -> str:
+        """A short phrase that starts with its verb, and says nothing of stance or speed that a link might gainsay."""
+        phrases = [self._phrase(rng) for _ in range(3)]
+        while not (
+            usable := [phrase for phrase in phrases if re.match(r"\w+~(?! with (@|both|arms) (hands|arms|ak))", phrase)]
+        ):
+            phrases = [self._phrase(rng)]
+        return min(usable[:2], key=len)
+
+    def write(self, rng: Random) -> str:
+        if not self.parts:
+            return _as_typed(sentence(self._phrase(rng), rng), rng)
+        wording, clauses = load("wording"), [part._clause(rng) for part in self.parts]
+        rules = {**wording["rules"], "a": clauses[:1], "b": clauses[1:2], "c": clauses[2:]}
+        rules |= {f"{name} ing": [conjugate(clause, "ing")] for name, clause in zip("abc", clauses, strict=False)}
+        patterns = wording["links"][self.wording + " twice" * (len(clauses) > 2)]
+        return _as_typed(sentence(expand(rng.choice(patterns), rules, rng), rng), rng)
 
 
-def _with_aside(caption: str, rng: Random) -> str:
-    """People mention places and reasons that change nothing in the motion; the model must learn to pass over them."""
-    rules = load("wording")["rules"]
-    if rng.random() < 0.22:
-        return expand(rng.choices([f"{caption} <aside>", f"<opening> {caption}"], [3, 1])[0], rules, rng)
-    return caption + "." * (rng.random() < 0.1)
+@cache
+def _patterns() -> dict[str, list[str]]:
+    wording = load("wording")
+    return wording["measured"] | wording["actions"] | {name: topic["say"] for name, topic in load("topics").items()}
+
+
+def _mistyped(caption: str, rng: Random) -> str:
+    words = [word for word in re.finditer(r"[a-z]{4,}", caption) if not _SIDED.search(word[0])]
+    if not words:
+        return caption
+    word = rng.choice(words)
+    at = rng.randrange(word.start() + 1, word.end() - 1)
+    here, after = caption[at : at + 2]
+    beside = _KEYS[(_KEYS.index(here) + rng.choice([-1, 1])) % len(_KEYS)].strip()
+    return caption[:at] + rng.choice([after + here, after, here * 2 + after, beside + after, here]) + caption[at + 2 :]
+
+
+def _as_typed(caption: str, rng: Random) -> str:
+    """Places, reasons, slips and asset names change nothing in the motion; the model must learn to pass over them."""
+    rules, roll = load("wording")["rules"], rng.random()
+    words = caption.split()
+    if roll < 0.18 and len(words) < 14:
+        caption = expand(rng.choices([f"{caption} <aside>", f"<opening> {caption}"], [3, 1])[0], rules, rng)
+    elif roll < 0.3 and len(words) < 4 and re.fullmatch(r"[\w -]+", caption):
+        name = expand(f"<prefix> {' '.join(_SHORT_FORMS.get(word, word) for word in words)} <suffix>", rules, rng)
+        caption = name.replace(" ", " " if _SIDED.search(name) else rng.choice("__ -"))
+    elif roll > 0.87:
+        caption += rng.choice("....!")
+    return _mistyped(caption, rng) if rng.random() < 0.07 else caption
 
 
 def has_wording(action: str) -> bool:
     return action in load("wording")["actions"]
+
+
+def topics_of(span: Span) -> list[tuple[str, float]]:
+    """The topics that a span's own captions speak of, and how much each counts."""
+    text = f"{span.action}: {' | '.join(span.captions)}".lower()
+    found = [
+        (name, topic) for name, topic in load("topics").items() if span.captions and re.search(topic["when"], text)
+    ]
+    return [(name, topic.get("weight", 0.4)) for name, topic in found if span.seconds > 1.5]
+
+
+def verbs_in(captions: Iterable[str]) -> set[str]:
+    """The words that captions use as verbs, in the third person."""
+    return {found[2] for caption in captions if (found := re.match(_SUBJECT.pattern + r" (\w+s)\b", caption))}
 
 
 @cache
@@ -50,8 +109,14 @@ def _swaps() -> tuple[re.Pattern[str], dict[str, list[str]]]:
     return re.compile(rf"\b({'|'.join(phrases)})\b(?! (hand|arm|leg|foot|knee|side|jacks)s?\b)"), swaps
 
 
-def reword(caption: str, rng: Random) -> str:
-    """The same caption with another subject, or none, and some of its words swapped for synonyms."""
+def reword(caption: str, verbs: Collection[str], rng: Random) -> str:
+    """The same caption with another subject or mood, and some of its words swapped for synonyms."""
+    if re.search("[{}<>~@]", caption):
+        return caption  # a user's words are never read as a pattern
     pattern, swaps = _swaps()
-    text = pattern.sub(lambda found: rng.choice(swaps[found[1]]) if rng.random() < 0.6 else found[0], caption)
-    return _SUBJECT.sub(lambda _: subject(rng) if rng.random() < 0.7 else "", text).strip()
+    order = inflect(caption.partition(" ")[0], "s") in verbs and not re.match(r"\w+ \w+ing\b", caption)
+    text = pattern.sub(lambda found: rng.choice(swaps[found[1]]) if rng.random() < 0.45 else found[0], caption)
+    if order:
+        marked = re.sub(r"(^|and |then )(\w+)", lambda m: m[0] + "~" * (not m[1] or inflect(m[2], "s") in verbs), text)
+        return _as_typed(sentence(marked, rng), rng)
+    return _as_typed(_SUBJECT.sub(lambda _: subject(rng) if rng.random() < 0.75 else "", text).strip(), rng)

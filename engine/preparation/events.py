@@ -81,10 +81,20 @@ def _strikes(s: Signals, text: str) -> Iterator[Event]:
                     yield Event("kick side" if abs(x) > z else "kick front", start, end, name)
         if re.search(r"punch|\bjab|\bboxe|boxing", text):
             wrists = s.joints[:, sk.WRISTS] - s.joints[:, sk.SHOULDERS]
-            out = (length(wrists) > 0.43) & (wrists[..., 1] > -0.2)
-            for start, end in _around(s, out[:, side], ~out[:, 1 - side], 0, 1.0, 0.9):
-                if not out[start, side]:
+            extent, speed = length(wrists) * (wrists[..., 1] > -0.25), length(rates(wrists[:, side], s.fps))
+            out = (extent[:, side] > 0.44) & (wrists[:, side, 1] > -0.17) & (peaks(speed, 0.2 * s.fps) > 1.7)
+            guarded = (extent[:, 1 - side] < 0.41) & (s.lean < 35) & (s.soles.max(1) < 0.2) & (s.root[:, 1] > 0.72)
+            for start, end in _around(s, out, guarded, 0, 0.9, 0.8):
+                if extent[[start, end - 1], side].max() < 0.41 and np.ptp(s.facing[start:end]) < 75:
                     yield Event("punch one", start, end, name)
+        if re.search(r"\bthrow|pitch", text) and not re.search(
+            r"frisbee|disc|under|punch|kick|arms|hands up|danc", text
+        ):
+            wrist = s.joints[:, sk.WRISTS[side]] - s.joints[:, sk.SHOULDERS[side]]
+            whip = length(rates(wrist, s.fps)) * (wrist[:, 1] > 0) * (rates(wrist, s.fps)[:, 2] > 0)
+            other = s.joints[:, sk.WRISTS[1 - side], 1] - s.joints[:, sk.SHOULDERS[1 - side], 1]
+            if whip[top := int(whip.argmax())] > 2.2 and other[top] < -0.05 and s.frames(0.6) < top < len(whip) - 5:
+                yield Event("throw one", max(top - s.frames(1.6), 0), min(top + s.frames(1.1), len(whip)), name)
 
 
 def _arms(s: Signals, text: str) -> Iterator[Event]:
@@ -100,6 +110,10 @@ def _arms(s: Signals, text: str) -> Iterator[Event]:
         yield from (
             Event("clap", *span) for span in _around(s, together & flutter.any(1), standing & together, 0.6, 0.4, 0.4)
         )
+    if "phone" in text:
+        for side, name in enumerate(SIDE_NAMES):
+            at_ear = (length(s.joints[:, sk.WRISTS[side]] - s.joints[:, sk.HEAD]) < 0.24) & (rise[:, side] > -0.05)
+            yield from (Event("phone", *span, name) for span in _around(s, at_ear, standing, 1.0, 1.0, 0))
     both = (waved & (rise > 0.1)).min(1)
     yield from (Event("wave both", *span) for span in _around(s, both, s.pace < 0.5, 0.7, 0.8, 0.6))
     for start, end in _around(s, high.min(1), standing, 0.3, 1.5, 0.6):
@@ -158,6 +172,37 @@ def _levels(s: Signals, text: str) -> Iterator[Event]:
                 yield Event("lift knee", start, end, SIDE_NAMES[1 - side])
 
 
+def _floor(s: Signals, text: str) -> Iterator[Event]:
+    height, end = s.root[:, 1], len(s.root)
+    tall, low = (height > 0.8) & (s.lean < 35), height < 0.27
+    flat = low & (s.lean > 72) & (s.joints[:, sk.ANKLES, 1].max(1) < 0.3)
+    seated = low & (s.lean < 60) & (s.joints[:, sk.ANKLES, 2].mean(1) > 0.15)
+    if re.search(r"\bl(ie|ying)|\bfall|flat", text):
+        calm = peaks(length(rates(s.joints, s.fps)).mean(1), 0.2 * s.fps) < 0.25
+        chest_up = np.cross(
+            np.diff(s.joints[:, sk.SHOULDERS[::-1]], axis=1)[:, 0], s.joints[:, sk.NECK] - s.joints[:, 0]
+        )
+        supine = flat & (unit(chest_up)[:, 1] > 0.6)
+        yield from (Event("lying", *span, steady=True) for span in runs(supine & calm, s.frames(0.8)))
+        if tall[0] and supine[-1] and not seated.sum() > s.frames(1):
+            yield Event("fall back", 0, end)
+        if seated[0] and supine[-1] and supine.argmax() > s.frames(1):
+            yield Event("lie back", 0, end)
+    if re.search(r"\bsit|seat", text) and re.search("floor|ground|gets up", text) and seated.any():
+        first, last = np.flatnonzero(seated)[[0, -1]]
+        if height[0] > 0.75 and seated[-1]:
+            yield Event("sit floor", 0, min(first + s.frames(1.2), end))
+        elif tall[-1] and seated.sum() > s.frames(0.2) and not re.search("kick|flip", text):
+            yield Event(
+                "rise floor", max(first, last - s.frames(0.3)), min(last + tall[last:].argmax() + s.frames(0.5), end)
+            )
+    if "kneel" in text and not re.search("danc|punch|block|balanc", text):
+        down = (s.joints[:, sk.KNEES, 1].min(1) < 0.14) & (s.lean < 50) & (height > 0.3)
+        for start, stop in runs(down, s.frames(0.4))[:1]:
+            if len(before := np.flatnonzero(height[:start] > 0.8)) and start - before[-1] < s.frames(2.5):
+                yield Event("kneel down", max(before[-1] - s.frames(0.6), 0), min(stop, start + s.frames(1)))
+
+
 def _turns(s: Signals, text: str) -> Iterator[Event]:
     spin = rates(smooth(s.facing, 0.3 * s.fps), s.fps)
     arms_down = s.joints[:, sk.WRISTS, 1].max(1) < 1.1
@@ -167,12 +212,18 @@ def _turns(s: Signals, text: str) -> Iterator[Event]:
         for start, end in _around(s, sign * spin > 25, erect & (sign * spin > -25), 0.5, 0.6, 0.7):
             angle, way, wander = sign * s.turn(start, end), way_of(sign), s.wander(start, end)
             plain = arms_down[start:end].all() and s.soles[start:end].max() < 0.2 and wander < 0.4
-            if plain and 70 < angle < 115:
+            if plain and 65 < angle < 120:
                 yield Event("turn quarter", start, end, way=way)
             elif plain and 150 < angle < 215:
                 yield Event("turn half", start, end, way=way)
-            elif angle > 310 and wander < 0.8 and (plain or spinning):
+            elif 310 < angle < 430 and wander < 0.8 and (plain or spinning):
                 yield Event("turn full", start, end, way=way)
+
+
+def _dances(s: Signals) -> bool:
+    """Whether hands and feet keep moving, which they do not in a held pose."""
+    speed = length(rates(s.joints[:, sk.WRISTS + sk.ANKLES], s.fps)).mean(1)
+    return len(speed) > s.frames(2.5) and bool(np.median(speed) > 0.62)
 
 
 def _whole(s: Signals, action: str) -> Iterator[Event]:
@@ -180,6 +231,8 @@ def _whole(s: Signals, action: str) -> Iterator[Event]:
     calm = peaks(length(rates(s.joints, s.fps)).max(1), 0.2 * s.fps) < 0.3
     rest = _upright(s) & calm & (s.lean < 12) & (s.joints[:, sk.WRISTS, 1] < 0.97).all(1) & (s.root[:, 1] > 0.88)
     yield from (Event("idle", *span, steady=True) for span in runs(rest, s.frames(2.5)))
+    if action in ("dance", "salsa", "breakdance") and _dances(s) and s.lean.max() < 70 and np.median(s.pace) < 0.8:
+        yield Event("lively dance", 0, end, steady=True)
     if action == "crawl":
         on_all_fours = (s.lean > 60) & (s.joints[:, sk.WRISTS, 1].min(1) < 0.25) & (s.pace > 0.1)
         yield from (Event("crawl", *span, steady=True) for span in runs(on_all_fours, 2 * second))
@@ -197,7 +250,7 @@ def _whole(s: Signals, action: str) -> Iterator[Event]:
 def find_events(signals: Signals, captions: list[str], action: str) -> list[Event]:
     """Frames count from the start of `signals`, which covers one span."""
     text = " ".join([*captions, action]).lower()
-    found = [event for finder in (_jumps, _strikes, _arms, _levels, _turns) for event in finder(signals, text)]
+    found = [event for finder in (_jumps, _strikes, _arms, _levels, _floor, _turns) for event in finder(signals, text)]
     return found + list(_whole(signals, action))
 
 
@@ -205,6 +258,8 @@ def shows(action: str, signals: Signals) -> bool:
     """Whether a span holds the heart of its action, and not only the run-up or the landing."""
     if action in ("cartwheel", "flip", "handstand"):
         return bool(signals.lean.max() > 130 and signals.lean[0] < 60)
+    if action in ("dance", "salsa"):
+        return _dances(signals)
     if action in ("golf", "throw"):
         return bool((signals.joints[:, sk.WRISTS, 1] - signals.joints[:, sk.SHOULDERS, 1]).max() > 0.1)
     if action in ("bow", "pick up"):

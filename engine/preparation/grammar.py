@@ -12,6 +12,7 @@ from random import Random
 from typing import Any
 
 _DOUBLING = re.compile(r"(?<![aeiou])[aeiou][bdgmnpt]$|squat$")
+_MEN, _WOMEN = re.compile(r"\b(he|man|guy|male|dude|grandpa)$"), re.compile(r"\b(she|woman|lady|girl|female|grandma)$")
 
 
 @cache
@@ -23,7 +24,7 @@ def expand(pattern: str, rules: Mapping[str, Sequence[str]], rng: Random) -> str
     while choice := re.search(r"\{([^{}]*)\}|<([\w ]+)>", pattern):
         options = choice[1].split("|") if choice[2] is None else rules[choice[2]]
         pattern = pattern[: choice.start()] + rng.choice(options) + pattern[choice.end() :]
-    return " ".join(pattern.split())
+    return re.sub(r" (?=[,.] )", "", " ".join(pattern.split()))
 
 
 def inflect(verb: str, ending: str) -> str:
@@ -45,19 +46,25 @@ def inflect(verb: str, ending: str) -> str:
 
 
 def subject(rng: Random) -> str:
+    """Who acts. Words about their body change nothing here: the identity has a text of its own."""
     rules = load("wording")["rules"]
-    return expand("<anyone>" if rng.random() < 0.8 else "{a|the} <role>", rules, rng)
+    who = expand(rng.choices(["<anyone>", "{a|the} <role>", "{a|a|the|} <looks> <kind>"], [7, 1.5, 1.5])[0], rules, rng)
+    return re.sub(r"^a (?=[aeio])", "an ", who)
+
+
+def conjugate(phrase: str, ending: str) -> str:
+    return re.sub(r"(\w+)~", lambda verb: inflect(verb[1], ending), phrase)
 
 
 def sentence(phrase: str, rng: Random) -> str:
-    """An expanded phrase as an order, a gerund or a full sentence."""
-    lead, ending = rng.choices(
-        [("", ""), ("", "ing"), ("", "s"), ("{} ", "s"), ("{} is ", "ing"), ("{} ", "ing")], [5, 5, 2, 7, 1.5, 0.7]
-    )[0]
-    who = subject(rng)
-    text = re.sub(r"(\w+)~", lambda verb: inflect(verb[1], ending), lead.format(who) * ("~" in phrase) + phrase)
-    owner = {"he": "his", "a man": "his", "the man": "his", "a guy": "his", "she": "her", "a woman": "her"}.get(
-        who, "their"
-    )
-    text = text.replace("@", rng.choice([owner, owner, "the", "" if lead or ending else "your"]))
-    return " ".join(text.split())
+    """An expanded phrase as an order, a gerund, a full sentence or a chatty request."""
+    who, forms = subject(rng), load("wording")["forms"]
+    if not re.match(r"(\w+ly )?[\w -]*~", phrase) or phrase.startswith("@"):
+        form = rng.choice(forms["nouns"]) if rng.random() < 0.15 else "<do>"
+    else:
+        form = rng.choice(forms["chatty" if rng.random() < 0.16 else "plain"])
+    whom = {"he": "him", "she": "her"}.get(who, who)
+    rules = {name: [conjugate(phrase, ending)] for name, ending in (("do", ""), ("does", "s"), ("doing", "ing"))}
+    text = expand(form, {**load("wording")["rules"], **rules, "who": [who], "whom": [whom]}, rng)
+    owner = "his" if _MEN.search(who) else "her" if _WOMEN.search(who) else "their"
+    return " ".join(text.replace("@", rng.choice([owner, owner, "the", "your" * (form == "<do>")])).split())

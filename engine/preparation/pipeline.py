@@ -7,16 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from iam_cli.engine.body.population import population
+from iam_cli.engine.body.population import SEEN, population
 from iam_cli.engine.conditioning.text import MINILM
 from iam_cli.engine.data.dataset import MOTION_FILE, SPLITS, Dataset, Span, Take, save_dataset
 from iam_cli.engine.data.embeddings import embeddings_for
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import check_writable
 from iam_cli.engine.formats.table import read_table
-from iam_cli.engine.preparation.captions import Label, reword
+from iam_cli.engine.preparation.captions import Label, reword, verbs_in
 from iam_cli.engine.preparation.identities import describe
 from iam_cli.engine.preparation.mixes import mixes
+from iam_cli.engine.preparation.pool import Pool
 from iam_cli.engine.preparation.takes import SHORTEST, prepare_file
 from iam_cli.engine.progress import Progress, silent
 
@@ -41,14 +42,32 @@ def read_captions(table: Path) -> dict[str, list[Span]]:
 
 
 def _captioned(labels: list[Label]) -> list[Span]:
-    """Rare classes are drawn most often, so their spans get the most wordings."""
+    """Each span gets wordings in proportion to how often it is drawn. Repeats stay: plain wordings are common."""
     sizes, rng, spans = Counter(label.span.action for label in labels), Random(0), []
+    verbs, most = (
+        verbs_in(caption for label in labels for caption in label.span.captions),
+        min(30 + len(labels) / 40, 105),
+    )
     for label in labels:
-        span, count = label.span, math.ceil(60 * sizes[label.span.action] ** -0.6)
-        extra = {reword(rng.choice(span.captions), rng) for _ in range(min(count + 1, 14)) if span.captions}
-        extra |= {label.write(rng) for _ in range(min(count if span.captions else 3 * count, 60)) if label.wording}
-        spans.append(replace(span, extra_captions=sorted(extra - {""})) if span.split == "train" else span)
+        span = label.span
+        count = math.ceil(most * sizes[span.action] ** -0.6 * min(span.weight, 6))
+        extra = [reword(rng.choice(span.captions), verbs, rng) for _ in range(min(count + 5, 40)) if span.captions]
+        extra += [label.write(rng) for _ in range(count if span.captions else 2 * count + 2) if label.wording]
+        spans.append(replace(span, extra_captions=sorted(filter(None, extra))) if span.split == "train" else span)
     return spans
+
+
+def complete(takes: list[Take], labels: list[Label]) -> Dataset:
+    pool = Pool()
+    for label in labels:
+        if label.span.derived and label.wording:
+            pool.add(takes[label.span.take], replace(label, span=replace(label.span, captions=[])))
+    for piece in mixes(pool):
+        labels.append(replace(piece.label, span=replace(piece.label.span, take=len(takes))))
+        takes.append(Take.of(f"{piece.label.wording} (mixed)", piece.clip))
+    rng, people = Random(0), population(min(max(_FEWEST_BODIES, _BODIES_A_SPAN * len(labels)), SEEN))
+    identities = [[describe(person, rng) for _ in range(3 if person.ordinary else 7)] for person in people]
+    return Dataset(takes, _captioned(labels), identities)
 
 
 def prepare(
@@ -76,12 +95,7 @@ def prepare(
         progress("Reading motion", done, len(files))
     if not labels:
         raise IamError(f"None of the files that the captions name could be read from {source}.")
-    for clip, label in list(mixes(takes, labels)):
-        labels.append(replace(label, span=replace(label.span, take=len(takes))))
-        takes.append(Take.of(f"{takes[label.span.take].name} (mixed)", clip))
-    rng, people = Random(0), population(max(_FEWEST_BODIES, _BODIES_A_SPAN * len(labels)))
-    identities = [[describe(person, rng) for _ in range(3 if person.ordinary else 7)] for person in people]
-    return Dataset(takes, _captioned(labels), identities)
+    return complete(takes, labels)
 
 
 def prepare_folder(

@@ -17,7 +17,7 @@ from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import FPS, Clip, resample
 from iam_cli.engine.motion.limbs import ARMS, LEGS, bend
 from iam_cli.engine.motion.rotations import X, about
-from iam_cli.engine.preparation.captions import Label, has_wording
+from iam_cli.engine.preparation.captions import Label, has_wording, topics_of
 from iam_cli.engine.preparation.cycles import SECONDS, find_cycle, gait_labels, repeat
 from iam_cli.engine.preparation.events import find_events, shows
 from iam_cli.engine.preparation.grammar import load
@@ -47,6 +47,31 @@ _REPEATING = (
     "wave",
     "exercise",
 )
+# What people ask for most counts more. Captured turns count less: variants.py makes exact ones from them.
+_WEIGHTS = {
+    "walk ahead": 2.5,
+    "jog ahead": 3.0,
+    "run ahead": 2.5,
+    "jump up": 2.2,
+    "kick": 1.8,
+    "sit down": 1.8,
+    "stand up": 1.5,
+    "squat": 1.6,
+    "squat again": 1.6,
+    "idle": 1.5,
+    "walk back": 1.4,
+    "jump again": 1.5,
+    "hop": 1.5,
+    "crouch down": 1.4,
+    "walk curve": 1.3,
+    "walk aside": 1.3,
+    "turn quarter": 0.2,
+    "turn half": 0.2,
+    "turn full": 0.5,
+    "lively dance": 2.0,
+    "rise floor": 0.4,
+    "lie back": 0.4,
+}
 # Captions that count, or that tell of a change, no longer fit a cycle repeated without end.
 _HAS_AN_END = re.compile(
     r"\b(then|one|once|single|two|twice|three|four|five|few|couple|stop|halt|start|turn|stand|end|finish|before|after)"
@@ -84,10 +109,17 @@ def _loops(clip: Clip, signals: Signals, span: Span, rng: Random) -> list[tuple[
         return []
     looped = replace(span, start=0.0, end=SECONDS - 1 / clip.fps, steady=True, derived=True)
     if plain:
-        return [
-            (repeat(clip, signals, cycle, spin), Label(replace(looped, captions=[], action=label), label, way=way))
-            for label, way, spin in gait_labels(cycle, _PLAIN_GAITS[span.action], rng.random())
-        ]
+        loops = []
+        for label, way, spin in gait_labels(cycle, _PLAIN_GAITS[span.action], rng.random()):
+            gait = replace(looped, captions=[], action=label, weight=_WEIGHTS.get(label, 1.0))
+            if label.endswith("circle"):
+                # Part of a circle is only a curve, so these are drawn whole: a lap, or somewhat more.
+                lap = 375 / abs(spin)
+                gait = replace(gait, end=min(lap * rng.choice([1, 1, 1.1, 1.3, 2]), gait.end), steady=False, weight=1.3)
+            loops.append(
+                (repeat(clip, signals, cycle, spin)[: round(gait.end * clip.fps) + 1], Label(gait, label, way=way))
+            )
+        return loops
     wording = "squat again" if span.action == "squat" else span.action * has_wording(span.action)
     captions = [caption for caption in span.captions if not _HAS_AN_END.search(caption)]
     lively = np.ptp(signals.joints[cycle.start : cycle.end], axis=0).max() > 0.3
@@ -102,8 +134,12 @@ def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> 
     """Each label's `take` counts from 0 among the takes returned."""
     source = load_motion(path)
     clip = resample(source, min(max(source.fps, _LOWEST_FPS), FPS))
+    clip = clean_up(_straightened(clip) if straighten else clip, skeleton_of(clip.betas))
+    return derive(clip, path, name, spans)
+
+
+def derive(clip: Clip, path: Path, name: str, spans: list[Span]) -> tuple[list[Take], list[Label]]:
     skeleton, rng = skeleton_of(clip.betas), Random(name)
-    clip = clean_up(_straightened(clip) if straighten else clip, skeleton)
     takes, labels = [Take.of(name, clip)], []
     for span in spans:
         span = replace(span, end=min(span.end, (len(clip) - 1) / clip.fps))
@@ -123,6 +159,10 @@ def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> 
             weight = 8.0 if signals.lean.max() > 130 else 1.0
             plain = replace(span, captions=[], action=f"{wording} (plain)", derived=True, weight=weight)
             labels.append(Label(plain, wording))
+        for topic, weight in topics_of(span):
+            labels.append(
+                Label(replace(span, captions=[], action=f"{topic} (topic)", derived=True, weight=weight), topic)
+            )
         for event in find_events(signals, span.captions, span.action):
             start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
             cut = replace(
@@ -133,9 +173,14 @@ def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> 
                 action=f"{event.label} (measured)",
                 steady=event.steady,
                 derived=True,
+                weight=_WEIGHTS.get(event.label, 1.0),
             )
             labels.append(Label(cut, event.label, event.side, event.way))
         for loop, label in _loops(part, signals, span, rng):
-            labels.append(replace(label, span=replace(label.span, take=len(takes))))
+            label = replace(label, span=replace(label.span, take=len(takes)))
+            labels.append(label)
+            for topic, weight in topics_of(label.span):
+                named = replace(label.span, captions=[], action=f"{topic} (topic)", weight=2 * weight)
+                labels.append(Label(named, topic))
             takes.append(Take.of(f"{name} (looped)", clean_up(loop, skeleton)))
     return takes, labels
