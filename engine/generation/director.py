@@ -7,31 +7,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
-from iam_cli.engine.body.model import joints_of, skeleton_of
+from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.generation import loops, routes
-from iam_cli.engine.generation.constraints import Constraint, finish, meet
+from iam_cli.engine.generation.constraints import Constraint, finish
 from iam_cli.engine.generation.direction import SECONDS, SHORTEST_LOOP, check_pace, frame_at
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.generation.routes import Gait
+from iam_cli.engine.generation.stances import within_reach
 from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of
 from iam_cli.engine.motion.features import WINDOW_FRAMES
-from iam_cli.engine.motion.limbs import ARMS, LEGS
-from iam_cli.engine.motion.reaching import limb_of, span_of
-from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, Z, about, length, unit
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, length
 from iam_cli.engine.motion.skeleton import JOINTS, NECK, SPINE
 
-Sampler = Callable[[int | None, Constraint, int], Clip]  # from a part's number (None for no words) and a seed
+Sampler = Callable[[int | str, Constraint, int], Clip]  # from a part's number or other words, and a seed
 _OVERLAP = 24  # frames of a window that are the end of the one before
 _HANDOVER = 8  # the same at a new prompt: given more, the model goes on with the old action
 _MARGIN, _FORESIGHT = 4, 28  # frames made past a window's end and dropped; the more if something is known there
 _LONGEST_STRETCH = WINDOW_FRAMES - _OVERLAP - _FORESIGHT
 _GAIT_FRAMES = 96
-_SWAY = 0.012  # metres that the pelvis may swing off a route
-_LEAN = 0.25  # metres that a hand gains without a step
 _STRIDE, _MOST_LAG = 15, 0.35
+_GAITS = {"a person walks": 1.9, "a person jogs": 3.2, "a person runs": math.inf}  # up to these metres a second
 _UPPER_BODY = [*SPINE, *range(NECK, JOINTS)]
-_USUAL_PACE = 1.0  # metres a second, for a motion that does not travel of itself
 _AFTER_LAST = 0.8  # seconds to come out of the last keyframe or target
 
 
@@ -46,15 +43,14 @@ def _stretches(counts: Sequence[int]) -> Iterator[tuple[int, int, int, int]]:
         start += count
 
 
-def _lag(clip: Clip, known: Constraint) -> float:
-    """The share of a known route that the clip's own steps fall short of."""
+def _lag(clip: Clip, known: Constraint) -> tuple[float, float]:
+    """The share of a known route that the clip's own steps fall short of, and the route's pace where it moves."""
     given = known.placed & ~known.posed.all(1)
     if not (frames := np.flatnonzero(given[_STRIDE:] & given[:-_STRIDE])).size:
-        return 0.0
-    own, asked = (
-        length((root[frames + _STRIDE] - root[frames]) * FLOOR_PLANE) for root in (clip.root, known.values.root)
-    )
-    return float(np.maximum(asked - own, 0).mean() / max(asked.mean(), 0.2))
+        return 0.0, 0.0
+    roots = (clip.root, known.values.root)
+    own, asked = (length((root[frames + _STRIDE] - root[frames]) * FLOOR_PLANE) * FPS / _STRIDE for root in roots)
+    return float(np.maximum(asked - own, 0).mean() / max(asked.mean(), 0.2)), float((asked**2).sum() / asked.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +65,12 @@ class Director:
     def _window(self, part: int, number: int, known: Constraint, cleanup: bool) -> Clip:
         seed = (self.request.seed + (number << 40)) % 2**63
         clip = self.sample(part, known, seed)
-        # Where the words will not go that fast, the figure would be dragged. Without them the route sets the gait.
-        if (lag := _lag(clip, known)) > _MOST_LAG and _lag(gait := self.sample(None, known, seed), known) < lag:
+        lag, pace = _lag(clip, known)
+        if lag > _MOST_LAG:  # these words will not go that fast, and the figure would be dragged
+            gait = self.sample(next(words for words, fastest in _GAITS.items() if pace < fastest), known, seed)
             if not Gait.of(clip).pace:  # what it did on the spot, it now does on the move
                 gait.rotations[:, _UPPER_BODY] = clip.rotations[:, _UPPER_BODY]
-            clip = gait
+            clip = gait if _lag(gait, known)[0] < lag else clip
         return finish(clip, known, cleanup)
 
     def _perform(self, counts: Sequence[int], constraint: Constraint, cleanup: bool) -> Clip:
@@ -91,7 +88,7 @@ class Director:
     def _gaits(self, drafts: Sequence[Clip]) -> list[Gait]:
         """A part that stays where it is, such as sitting down, takes no share of a route, unless all do."""
         gaits = [Gait.of(draft) for draft in drafts]
-        return gaits if any(gait.pace for gait in gaits) else [Gait(_USUAL_PACE, 0.0)] * len(gaits)
+        return gaits if any(gait.pace for gait in gaits) else [Gait(routes.USUAL_PACE, 0.0)] * len(gaits)
 
     def _counts(self, gaits: Sequence[Gait]) -> list[int]:
         """Frames in each part. Those with no length of their own take what the path, or else their action, needs."""
@@ -132,30 +129,7 @@ class Director:
             places, facing = routes.along_path(direction, paces, aside)
         going[0] = True
         going[-1] |= direction.loop
-        return replace(constraint.with_route(0, places, facing), placed=going, faced=going, sway=_SWAY)
-
-    def _within_reach(self, constraint: Constraint, draft: Clip) -> Constraint:
-        """Where the figure stands for each target: where the draft has it, or else with the target before it."""
-        routed, joints, facing = bool(constraint.placed.any()), joints_of(draft), facing_of(draft)
-        stands, moved, last = constraint if routed else constraint.with_route(0, draft.root[:1], facing[:1]), 0 * Z, 0
-        for target in sorted(self.request.direction.targets, key=lambda target: target.seconds):
-            frame, (limbs, side) = frame_at(target.seconds, len(draft)), limb_of(target.joint)
-            if stands.placed[frame]:
-                continue
-            span, offset = (
-                span_of(limbs, skeleton_of(self.betas)),
-                target.point - joints[frame, limbs.upper[side]] - moved,
-            )
-            rise = abs(offset[1]) if offset[1] > 0 or limbs is LEGS else 0
-            radius = max(max(span**2 - rise**2, 0) ** 0.5, 0.4 * span if offset[1] < 0 else 0.1)
-            if length(offset * FLOOR_PLANE) > radius + _LEAN * (limbs is ARMS) or length(offset) < 0.4 * span:
-                offset = offset * FLOOR_PLANE - 0.6 * radius * about(Y, facing[frame]) @ Z
-                moved = moved + offset - 0.25 * radius * unit(offset)
-            stands, last = stands.with_route(frame, draft.root[[frame]] + moved, facing[[frame]]), frame
-        bent = meet(draft, stands)
-        if not routed and length(bent.root - draft.root).max() > 0.25:  # too far to be made good without stepping
-            return replace(stands.with_route(0, bent.root[: last + 1], facing[: last + 1]), sway=_SWAY)
-        return stands
+        return replace(constraint.with_route(0, places, facing), placed=going, faced=going, sway=routes.SWAY)
 
     def _closing(self, constraint: Constraint, clip: Clip) -> Constraint:
         """Make the last frame face as the first does, and stand there too unless the motion travels."""
@@ -199,11 +173,11 @@ class Director:
         last = frames - direction.loop
         for key in direction.keyframes:
             constraint = constraint.with_pose(frame_at(key.seconds, last), key.pose)
-        if not all(constraint.placed[frame_at(target.seconds, last)] for target in direction.targets):
-            draft = self._perform(counts, constraint, cleanup=False)
-            constraint = self._within_reach(constraint, draft)
-        for target in direction.targets:
-            constraint = constraint.with_target(frame_at(target.seconds, last), target.joint, target.point)
+        targets = [(frame_at(target.seconds, last), target) for target in direction.targets]
+        if not all(constraint.placed[frame] for frame, _ in targets):
+            constraint = within_reach(constraint, self._perform(counts, constraint, cleanup=False), targets)
+        for frame, target in targets:
+            constraint = constraint.with_target(frame, target.joint, target.point)
         return constraint
 
     def _check_targets(self, clip: Clip) -> None:

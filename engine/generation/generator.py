@@ -214,10 +214,9 @@ class Generator:
         else:
             betas = impose(request.body, request.who.stated)
 
-        def sample(part: int | None, constraint: Constraint, seed: int) -> Clip:
-            if part is None:
-                return self.sample(_rows(prompt.and_without_motion(), [-1]), constraint, seed, request.steps, 1.0)
-            return self.sample(_rows(prompt, [part]), constraint, seed, *self._settings(request))
+        def sample(part: int | str, constraint: Constraint, seed: int) -> Clip:
+            own = self._encode([part], [request], tokens)[0] if isinstance(part, str) else _rows(prompt, [part])
+            return self.sample(own, constraint, seed, *self._settings(request))
 
         clip, counts = Director(request, betas, usual, sample).clip()
         return self._labelled(clip, request, counts)

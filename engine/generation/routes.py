@@ -13,6 +13,8 @@ from iam_cli.engine.motion.curves import interpolate, smooth, steps, trend
 from iam_cli.engine.motion.rotations import Array, Y, Z, about, length, rotate
 
 Route = tuple[Float[Array, "frames 3"], Float[Array, "frames"]]  # places and facing
+SWAY = 0.012  # metres that the pelvis may swing off a route
+USUAL_PACE = 1.0  # metres a second, for a motion that does not travel of itself
 _SLOWEST = 0.25  # metres a second; under this, a motion stays where it is
 _SPACING = 0.02  # metres between the points on which bends are measured
 

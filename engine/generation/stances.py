@@ -1,0 +1,67 @@
+"""Where the figure must be to reach its hand and foot targets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from iam_cli.engine.body.model import joints_of, skeleton_of
+from iam_cli.engine.generation.constraints import Constraint
+from iam_cli.engine.generation.direction import Direction, Target, Waypoint, check_pace
+from iam_cli.engine.generation.routes import SWAY, USUAL_PACE, Gait, along_path
+from iam_cli.engine.motion.clip import FPS, Clip, facing_of
+from iam_cli.engine.motion.curves import ramp
+from iam_cli.engine.motion.limbs import ARMS
+from iam_cli.engine.motion.reaching import limb_of, span_of
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, Z, about, length, unit
+
+_LEAN = 0.25  # metres that a hand gains without a step
+_MOST_SHIFT = 0.25  # metres that the draft can be moved with no steps of its own
+_SETTLE = 0.4  # seconds from arriving to reaching
+
+
+def _move(frame: Clip, target: Target, place: Array, facing: float, always: bool = False) -> Array:
+    """How far the pose `frame` must move from `place` to have the target before it, unless it is in reach."""
+    (limbs, side), ahead = limb_of(target.joint), about(Y, facing) @ Z
+    base = about(Y, facing - facing_of(frame)[0]) @ (
+        joints_of(frame)[0, limbs.upper[side]] - frame.root[0] * FLOOR_PLANE
+    )
+    offset, span = target.point - base - place * FLOOR_PLANE, span_of(limbs, skeleton_of(frame.betas))
+    rise = max(offset[1], 0) if limbs is ARMS else offset[1]  # a hand that must go low crouches
+    radius = max(max(span**2 - rise**2, 0) ** 0.5, 0.4 * span if offset[1] < 0 else 0.1)
+    near = length(offset * FLOOR_PLANE) <= radius + _LEAN * (limbs is ARMS) and length(offset) >= 0.4 * span
+    offset = offset * FLOOR_PLANE - 0.6 * radius * ahead
+    return offset if always else 0 * offset if near else offset - 0.25 * radius * unit(offset)
+
+
+def _going_to(constraint: Constraint, draft: Clip, targets: Sequence[tuple[int, Target]]) -> Constraint:
+    """A straight way to each target in turn. A motion that stays put goes as late as it can, at a walk."""
+    gait, place, facing, path = Gait.of(draft), np.zeros(3), 0.0, [Waypoint(0, 0, 0)]
+    for frame, target in targets:
+        key, arrive, last = draft[frame : frame + 1], frame / FPS, path[-1]
+        if _move(key, target, place, facing).any():
+            x, _, z = target.point - place
+            move = _move(key, target, place, facing := np.arctan2(x, z) - gait.aside, always=True)
+            check_pace(length(move), spare := arrive - (last.seconds or 0), str(target))
+            place, walk = place + move, length(move) / USUAL_PACE
+            if not gait.pace and spare > walk + _SETTLE:
+                path += [replace(last, seconds=arrive - _SETTLE - walk), Waypoint(place[0], place[2], arrive - _SETTLE)]
+        path.append(Waypoint(place[0], place[2], arrive))
+    frames = max(targets[-1][0] + 1, 2)
+    places, courses = along_path(Direction(path=path), np.ones(frames), np.full(frames, gait.aside))
+    courses -= (np.remainder(courses[0] + np.pi, 2 * np.pi) - np.pi) * ramp(np.arange(frames), min(FPS, frames - 1), 0)
+    return replace(constraint.with_route(0, places - places[0], courses), sway=SWAY)
+
+
+def within_reach(constraint: Constraint, draft: Clip, targets: Sequence[tuple[int, Target]]) -> Constraint:
+    """Place each target's frame: where the draft is if that will do, or else a little aside, or else by walking."""
+    targets, facing, moved = sorted(targets, key=lambda pair: pair[0]), facing_of(draft), np.zeros(3)
+    routed = constraint.placed.any()
+    stands = constraint if routed else constraint.with_route(0, draft.root[:1], facing[:1])
+    for frame, target in targets:
+        if not stands.placed[frame]:
+            moved += _move(draft[frame : frame + 1], target, draft.root[frame] + moved, facing[frame])
+            if length(moved) > _MOST_SHIFT and not routed:
+                return _going_to(constraint, draft, targets)
+            stands = stands.with_route(frame, draft.root[[frame]] + moved, facing[[frame]])
+    return stands
