@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, Person, Preview, Trim
+from iam_cli.commands.options import AsJson, InPlace, Person, Preview, Trim
 
 
 def convert(
@@ -30,6 +30,7 @@ def convert(
     person: Person = None,
     trim: Trim = None,
     preview: Preview = None,
+    in_place: InPlace = False,
     as_json: AsJson = False,
 ) -> None:
     """Convert between clips, BVH, GLB, SMPL parameters and feature arrays, or capture a clip from a video or photo."""
@@ -44,6 +45,7 @@ def convert(
         save_motion,
         suffix_for,
     )
+    from iam_cli.engine.motion.clip import in_place as without_travel
     from iam_cli.engine.summary import clip_summary
 
     paths, joints = console.input_paths(inputs), read_joint_map(joint_map) if joint_map else None
@@ -66,5 +68,5 @@ def convert(
                 clip = capture(path, person=person, trim=trim, preview=preview, warn=console.warn, progress=progress)
             else:
                 clip = trim_clip(load_motion(path, joints, source_fps, up), trim, path)
-            written = save_motion(target, clip, to, fps)
+            written = save_motion(target, without_travel(clip) if in_place else clip, to, fps)
             console.result(target, as_json, clip_summary(written) if as_json else None)

@@ -26,7 +26,7 @@ _HANDOVER = 8  # the same at a new prompt: given more, the model goes on with th
 _MARGIN, _FORESIGHT = 4, 28  # frames made past a window's end and dropped; the more if something is known there
 _LONGEST_STRETCH = WINDOW_FRAMES - _OVERLAP - _FORESIGHT
 _GAIT_FRAMES = 96
-_STRIDE, _MOST_LAG = 15, 0.35
+_STRIDE, _MOST_LAG = 24, 0.45
 _GAITS = {"a person walks": 1.9, "a person jogs": 3.2, "a person runs": math.inf}  # up to these metres a second
 _UPPER_BODY = [*SPINE, *range(NECK, JOINTS)]
 _AFTER_LAST = 0.8  # seconds to come out of the last keyframe or target
@@ -43,14 +43,14 @@ def _stretches(counts: Sequence[int]) -> Iterator[tuple[int, int, int, int]]:
         start += count
 
 
-def _lag(clip: Clip, known: Constraint) -> tuple[float, float]:
-    """The share of a known route that the clip's own steps fall short of, and the route's pace where it moves."""
+def _paces(clip: Clip, known: Constraint) -> tuple[Array, Array]:
+    """Over each stride of a known route: the pace that it asks, and the share of it that the clip's own steps lack."""
     given = known.placed & ~known.posed.all(1)
     if not (frames := np.flatnonzero(given[_STRIDE:] & given[:-_STRIDE])).size:
-        return 0.0, 0.0
+        return np.zeros(1), np.zeros(1)
     roots = (clip.root, known.values.root)
     own, asked = (length((root[frames + _STRIDE] - root[frames]) * FLOOR_PLANE) * FPS / _STRIDE for root in roots)
-    return float(np.maximum(asked - own, 0).mean() / max(asked.mean(), 0.2)), float((asked**2).sum() / asked.sum())
+    return asked, (asked - own) / np.maximum(asked, 0.4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +65,19 @@ class Director:
     def _window(self, part: int, number: int, known: Constraint, cleanup: bool) -> Clip:
         seed = (self.request.seed + (number << 40)) % 2**63
         clip = self.sample(part, known, seed)
-        lag, pace = _lag(clip, known)
-        if lag > _MOST_LAG:  # these words will not go that fast, and the figure would be dragged
-            gait = self.sample(next(words for words, fastest in _GAITS.items() if pace < fastest), known, seed)
-            if not Gait.of(clip).pace:  # what it did on the spot, it now does on the move
-                gait.rotations[:, _UPPER_BODY] = clip.rotations[:, _UPPER_BODY]
-            clip = gait if _lag(gait, known)[0] < lag else clip
+        asked, lag = _paces(clip, known)
+        if lag.max() > _MOST_LAG:
+            # The figure would be dragged. After a stall it tries again; words that never go that fast give way.
+            gait = next(words for words, fastest in _GAITS.items() if (asked**2).sum() / asked.sum() < fastest)
+            stalled, first = np.average(lag, weights=asked) < 0.7 * _MOST_LAG, clip
+            for attempt, words in enumerate([part if stalled else gait, gait], 1):
+                other = self.sample(words, known, seed ^ attempt << 20)
+                if words == gait and not Gait.of(first).pace:  # what it did on the spot, it now does on the move
+                    other.rotations[:, _UPPER_BODY] = first.rotations[:, _UPPER_BODY]
+                if (its := _paces(other, known)[1]).max() < lag.max():
+                    clip, lag = other, its
+                if lag.max() <= _MOST_LAG:
+                    break
         return finish(clip, known, cleanup)
 
     def _perform(self, counts: Sequence[int], constraint: Constraint, cleanup: bool) -> Clip:

@@ -132,3 +132,8 @@ def test_a_token_checkpoint_generates_and_says_what_it_cannot_do(iam):
     assert meta(iam(*tokens, "--identity", "190 cm").paths[0])["measurements"]["height_cm"] == 190
     assert iam(*tokens, "--loop").refused("--backbone diffusion")
     assert iam(*tokens, "--backbone", "diffusion").refused("a diffusion file is needed")
+
+
+def test_convert_can_take_out_the_travel(iam, walk_file):
+    (path,) = iam("convert", walk_file, "--in-place", "--to", "joints", "-o", "still.npy").paths
+    assert np.abs(np.load(path)[:, 0, ::2]).max() < 0.06
