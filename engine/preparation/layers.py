@@ -23,12 +23,50 @@ _HELD = ("raise one", "raise both", "phone", "hands on hips", "spread arms", "re
 _STANDING = {"wave": 16, "wave both": 6, "clap": 3, "raise one": 3, "raise both": 2, "phone": 2}
 # The gestures that go on each other body, and how many to make of each pair.
 _BODIES = {
-    "walk ahead": {"wave": 30, "clap": 14, "raise both": 14, "raise one": 10, "phone": 16, "punch one": 12, "spread arms": 10, "hands on hips": 8, "reach ahead": 8, "wave both": 6, "arms crossed": 8, "hands behind back": 8, "hands on head": 6, "look around": 12, "salute": 4},
-    "jog ahead": {"wave": 16, "clap": 6, "raise both": 12, "punch one": 10, "spread arms": 8, "phone": 5, "wave both": 5, "look around": 5},
-    "seated": {"wave": 16, "clap": 14, "raise both": 8, "raise one": 12, "phone": 8, "punch one": 4, "reach ahead": 6, "arms crossed": 8, "hands on head": 6, "look around": 6, "nod": 5, "shake head": 4},
+    "walk ahead": {
+        "wave": 30,
+        "clap": 14,
+        "raise both": 14,
+        "raise one": 10,
+        "phone": 16,
+        "punch one": 12,
+        "spread arms": 10,
+        "hands on hips": 8,
+        "reach ahead": 8,
+        "wave both": 6,
+        "arms crossed": 8,
+        "hands behind back": 8,
+        "hands on head": 6,
+        "look around": 12,
+        "salute": 4,
+    },
+    "jog ahead": {
+        "wave": 16,
+        "clap": 6,
+        "raise both": 12,
+        "punch one": 10,
+        "spread arms": 8,
+        "phone": 5,
+        "wave both": 5,
+        "look around": 5,
+    },
+    "seated": {
+        "wave": 16,
+        "clap": 14,
+        "raise both": 8,
+        "raise one": 12,
+        "phone": 8,
+        "punch one": 4,
+        "reach ahead": 6,
+        "arms crossed": 8,
+        "hands on head": 6,
+        "look around": 6,
+        "nod": 5,
+        "shake head": 4,
+    },
     "walk back": {"wave": 10, "raise both": 8, "clap": 4},
     "jog in place": {"punch one": 6, "wave": 5, "raise both": 4},
-}  # fmt: skip
+}
 # Poses that capture libraries lack: the left upper arm's and forearm's directions, and whether both arms take them.
 _POSES = {
     "arms crossed": ((0.1, -0.8, 0.62), (-0.97, 0.16, 0.14), True),

@@ -13,9 +13,9 @@ _STEPS = {
     "walk ahead": 14, "jog ahead": 5, "run ahead": 4, "walk back": 4, "walk aside": 2, "walk ahead slowly": 1,
     "idle": 2, "jump up": 6, "jump ahead": 3, "turn half": 6, "turn quarter": 4, "turn full": 2, "kick": 4,
     "punch one": 4, "wave": 6, "clap": 3, "squat": 3, "raise both": 2.5, "raise one": 1.5, "reach floor": 1.5,
-    "pick up": 2.5, "bow": 2.5, "throw one": 2, "jumping jacks": 1.5, "lively dance": 2, "cartwheel": 0.7, "look around": 2,
+    "pick up": 2.5, "bow": 2.5, "throw one": 2, "jumping jacks": 1.5, "lively dance": 2, "cartwheel": 0.7,
     "sit down": 6, "crouch down": 3, "kneel down": 1, "lie down": 1, "fall back": 2, "stand up": 4, "get up": 0.7,
-    "salute": 0.5, "arms crossed": 0.5, "march": 0.5, "sneak": 0.7,
+    "salute": 0.5, "arms crossed": 0.5, "march": 0.5, "sneak": 0.7, "look around": 2,
 }  # fmt: skip
 # What follows an action that leaves the body low. Those that rise come only there, or first.
 _AFTER = {
