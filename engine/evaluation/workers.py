@@ -1,14 +1,14 @@
 """Worker processes of one thread each. Clean-up and fitting hold the interpreter, so threads would not do."""
 
 import multiprocessing
+import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import TypeVar
-
-import torch
+from unittest.mock import patch
 
 from iam_cli.engine.errors import IamError
 
@@ -16,9 +16,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+# NumPy's and torch's libraries read these as they load, which is before any code of ours runs in a worker.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+
+
 def _begin() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends them
-    torch.set_num_threads(1)
 
 
 @contextmanager
@@ -27,7 +30,8 @@ def workers(count: int) -> Iterator[Executor]:
     spawn = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(count, spawn, _begin) if count > 1 else ThreadPoolExecutor(1)
     try:
-        yield pool
+        with patch.dict(os.environ, _ONE_THREAD):
+            yield pool
     except BrokenProcessPool as error:
         raise IamError("A worker process was killed, probably for lack of memory. Pass fewer --workers.") from error
     finally:
