@@ -3,27 +3,32 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from iam_cli.engine.body.model import joints_of
+from iam_cli.engine.editing.inputs import Source
+from iam_cli.engine.editing.joints import parse_joints
+from iam_cli.engine.editing.request import Edit, Method, Scope, tuning_from
 from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import WEIGHTS_FILE
+from iam_cli.engine.files import SHIPPED_DENOISER, WEIGHTS_FILE, Outputs
 from iam_cli.engine.formats.motion_files import load_motion, save_motion
 from iam_cli.engine.generation.direction import Target, Waypoint
 from iam_cli.engine.generation.direction_files import limb_named
 from iam_cli.engine.generation.options import Model, Options, Reader
+from iam_cli.engine.generation.request import fresh_seed
 from iam_cli.engine.motion import clip as clips
 from iam_cli.engine.motion.clip import Clip
 
 if TYPE_CHECKING:
     from iam_cli.engine.generation.generator import Generator
 
-__all__ = ["Clip", "IamError", "generate", "joints_of", "load", "save"]
+__all__ = ["Clip", "IamError", "edit", "generate", "joints_of", "load", "save"]
 
 File = str | os.PathLike[str]
 
@@ -107,6 +112,69 @@ def generate(
     )  # fmt: skip
     requests = Reader(_warn).requests(options)
     return next(_generator(options.model).generate(requests, _warn))
+
+
+def edit(
+    base: Clip | File,
+    *,
+    video: File | None = None,
+    pose: Clip | File | None = None,
+    clip: Clip | File | None = None,
+    motion: str | None = None,
+    identity: str | None = None,
+    body: Clip | File | None = None,
+    apply: File | None = None,
+    scope: Scope | None = None,
+    at: float | None = None,
+    until: float | None = None,
+    blend: float | None = None,
+    key: float | None = None,
+    strength: float | None = None,
+    joints: str = "all",
+    keep_heading: bool = True,
+    retime: bool = False,
+    trim: str | tuple[float, float] | None = None,
+    person: int | None = None,
+    prompt: str | None = None,
+    method: Method | None = None,
+    save: File | None = None,
+    v: float | None = None,
+    rho: float | None = None,
+    p: int | None = None,
+    embedding_steps: int | None = None,
+    tuning_steps: int | None = None,
+    seed: int | None = None,
+    checkpoint: File | None = None,
+    device: str = "auto",
+) -> Clip:
+    """Change a motion, as `iam edit` does. The result has the choices that were made under `edit` in its meta.
+
+    `pose` is a clip, whose first frame counts, or a file such as "kick.npz@1.2". For several strengths of one two-stage
+    edit, `save` it and `apply` it with each.
+    """
+    if video is not None and clip is not None:
+        raise IamError("An edit takes a video or a clip, and not both.")
+    moving = clip if isinstance(clip, Clip) else _file(clip if video is None else video)
+    source = Source(moving, pose if pose is None or isinstance(pose, Clip) else os.fspath(pose), trim, person)
+    options: dict[str, Any] = {"body": None if body is None else _clip(body).betas, "joints": parse_joints(joints)}
+    options["tuning"] = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
+    request = Edit(
+        own := _clip(base), motion=motion, identity=identity, saved=_file(apply), scope=scope, at=at, until=until,
+        blend=blend, key=key, strengths=() if strength is None else (float(strength),), keep_heading=keep_heading,
+        retime=retime, prompt=prompt, method=method, save=_file(save), seed=fresh_seed() if seed is None else int(seed),
+        **options, **source.stand_in(own),
+    )  # fmt: skip
+    if request.save:
+        Outputs([_file(checkpoint), SHIPPED_DENOISER]).named(request.save)
+    request = replace(request, **source.read(_warn))
+
+    from iam_cli.engine.editing.editor import edit_motion
+
+    return edit_motion(_generator(Model(_file(checkpoint), device, None)), request, _warn)[0]
+
+
+def _clip(clip: Clip | File) -> Clip:
+    return clip if isinstance(clip, Clip) else load(clip)
 
 
 def load(file: File) -> Clip:

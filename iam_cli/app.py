@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from iam_cli import console
-from iam_cli.commands import convert, generate, info, prepare, render, train
+from iam_cli.commands import convert, edit, generate, info, prepare, render, train
 from iam_cli.commands.eval import evaluate
 from iam_cli.engine.errors import IamError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (generate.generate, render.render, convert.convert, info.info, prepare.prepare, train.train):
+for command in (generate.generate, edit.edit, render.render, convert.convert, info.info, prepare.prepare, train.train):
     app.command(no_args_is_help=True)(command)
 
 

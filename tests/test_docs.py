@@ -26,3 +26,10 @@ def test_the_directing_and_api_examples_run(iam):
         assert iam(*shlex.split(line)[1:]).paths[0].exists()
     for example in blocks("docs/api.md", "python"):
         exec(example, {})
+
+
+def test_the_editing_examples_run(iam):
+    Path("carry.json").write_text(blocks("docs/editing.md", "json")[0])
+    for line in "".join(blocks("docs/editing.md", "sh")).splitlines():
+        brief = ["--embedding-steps", 1, "--tuning-steps", 1] * ("--save" in line)
+        assert iam(*shlex.split(line)[1:], *brief).paths[0].exists()

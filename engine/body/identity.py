@@ -18,6 +18,11 @@ _CHILD = re.compile(
     r"\b(child|kid|toddler|baby|infant|newborn|preteen|tween|school(boy|girl|child)|(little|young|small) (girl|boy)"
     r"|months?[ -]old)\b(?![ -](face|like|sized))|^(an? |the )?(\w+ )?(?<!frat )(?<!college )(?<!delivery )boy\b"
 )
+_OLD = (
+    (r"\b(very old|eighties|nineties|[89]0s|octogenarian|frail|geriatric)\b", 85),
+    (r"\b(old|elderly|seventies|70s|pensioner|grand(ma|pa|mother|father)|granny)\b", 78),
+    (r"\b(older|senior|sixties|60s|retired)\b", 66),
+)
 _COMPANY = re.compile(r"\b(with|of|holding|carrying)\b.*")  # a baby in there is somebody else
 _NUMBER = re.compile(
     r"(\b(?:weigh\w*|mass|height|chest|bust|waist|hips?)[ :=]{0,3})?(?<![a-z\d.])(\d+(?:\.\d+)?)(?![\d.]*[a-z%])"
@@ -30,8 +35,18 @@ class Identity:
     stated: dict[str, float]  # by the names in MEASUREMENTS
 
 
+def _ages(words: str) -> list[int]:
+    return [int("".join(match.groups(""))) for match in _AGE.finditer(words)]
+
+
+def age_in(text: str) -> int | None:
+    """The age that an identity states in years, or a typical one where it only says that the person is old."""
+    words = parse_identity(text).words
+    return next(iter(_ages(words) or [age for pattern, age in _OLD if re.search(pattern, words)]), None)
+
+
 def _check_adult(words: str) -> None:
-    ages = [int("".join(match.groups(""))) for match in _AGE.finditer(words)]
+    ages = _ages(words)
     if min(ages, default=18) < 18 or (not ages and _CHILD.search(_COMPANY.sub("", words))):
         raise IamError("The shipped body and motion data cover adults only. Describe someone aged 18 or more.")
     if max(ages, default=0) > 120:

@@ -85,7 +85,7 @@ def clip_from_arrays(path: Path, arrays: Mapping[str, Array]) -> Clip:
     betas = numbers(path, "betas", arrays["betas"], BETAS)
     if np.linalg.norm(betas) > 15:
         raise IamError(f"{path}: its betas are far outside the range of human bodies.")
-    return Clip(root, from_axis_angle(rotations), betas, frame_rate(path, arrays["fps"]), meta)
+    return Clip(root, from_axis_angle(rotations), betas, frame_rate(path, arrays["fps"]), meta, rotations)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
@@ -98,10 +98,21 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
             np.savez(file, **arrays)
 
 
+def _axis_angles(clip: Clip) -> Array:
+    """An edit may have added frames, so the stored ones are matched from the start and from the end."""
+    angles = to_axis_angle(clip.rotations)
+    if clip.stored is not None:
+        as_read, count = from_axis_angle(clip.stored), min(len(clip), len(clip.stored))
+        for part in (slice(count), slice(-count, None)):
+            same = (clip.rotations[part] == as_read[part]).all((2, 3))
+            angles[part][same] = clip.stored[part][same]
+    return angles
+
+
 def write_clip(path: Path, clip: Clip) -> None:
     arrays = {
         "joints": joints_of(clip),
-        "rotations": to_axis_angle(clip.rotations),
+        "rotations": _axis_angles(clip),
         "root": clip.root,
         "betas": clip.betas,
     }

@@ -97,7 +97,9 @@ def _rotation(name: str, value: Any, movements: _Movements, shared_by: int = 1) 
         degrees = np.array([_number(name, angle, -360, 360) for angle in value], np.float32)
         return from_axis_angle(np.radians(degrees) / shared_by)
     swing, twist = _turns(name, value, movements)
-    return from_axis_angle(swing / shared_by) @ from_axis_angle(twist / shared_by)
+    # As anatomists count them: forward first, then sideways from there, then the twist.
+    forward, sideways, twist = from_axis_angle(np.stack([swing * X, swing * (Y + Z), twist]) / shared_by)
+    return forward @ sideways @ twist
 
 
 def _rotations(angles: dict[str, Any]) -> Array:

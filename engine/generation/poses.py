@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from iam_cli.engine.capture.footage import capture, is_footage
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.motion_files import load_motion
 from iam_cli.engine.formats.pose_json import read_pose
+from iam_cli.engine.formats.video import VIDEO_SUFFIXES, video_seconds
 from iam_cli.engine.motion.clip import FPS, Clip, at_origin, sample
 from iam_cli.engine.progress import Progress, silent
+
+_AROUND = 0.75  # seconds of a video on each side of a moment: movement settles what one picture leaves open
 
 
 def split_moment(text: str) -> tuple[Path, float | None]:
@@ -24,14 +29,35 @@ def split_moment(text: str) -> tuple[Path, float | None]:
         raise IamError(f"{moment!r} is not a time. Give seconds after the @, as in {name}@1.2.") from error
 
 
+def _check_moment(path: Path, moment: float | None, seconds: float, one_frame: bool = False) -> float:
+    if moment is None and not one_frame:
+        raise IamError(f"{path} is {seconds:.1f} s of motion. Say which moment is the pose, as in {path}@0.5.")
+    if moment is not None and not 0 <= moment <= seconds:
+        raise IamError(f"{moment:g} s is outside {path}. Give a time from 0 to {seconds:.2f} after the @.")
+    return moment or 0.0
+
+
 def load_pose(
-    text: str, *, person: int | None = None, warn: Callable[[str], None] = lambda _: None, progress: Progress = silent
+    text: str,
+    *,
+    person: int | None = None,
+    preview: Path | None = None,
+    warn: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
 ) -> Clip:
     """A clip of one frame, over the origin and facing +Z, on the source's own body and at its height off the floor."""
     path, moment = split_moment(text)
-    clip = read_pose(path) if path.suffix.lower() == ".json" else load_motion(path)
-    if moment is None and len(clip) > 1:
-        raise IamError(f"{path} is {clip.seconds:.1f} s of motion. Say which moment is the pose, as in {path}@0.5.")
-    if moment is not None and not 0 <= moment <= clip.seconds:
-        raise IamError(f"{moment:g} s is outside {path}. Give a time from 0 to {clip.seconds:.2f} after the @.")
-    return at_origin(sample(clip, np.array([moment or 0.0]), FPS))
+    captured = partial(capture, path, person=person, preview=preview, warn=warn, progress=progress)
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        moment = _check_moment(path, moment, seconds := video_seconds(path))
+        clip = captured(trim=(max(moment - _AROUND, 0), min(moment + _AROUND, seconds)))
+        start, end = clip.meta["footage"]
+        if not start - 0.25 <= moment <= end + 0.25:
+            raise IamError(f"No person was found in {path} at {moment:g} s.")
+        moment -= start
+    else:
+        clip = (
+            captured() if is_footage(path) else read_pose(path) if path.suffix.lower() == ".json" else load_motion(path)
+        )
+        moment = _check_moment(path, moment, clip.seconds, len(clip) == 1)
+    return at_origin(sample(clip, np.array([moment]), FPS))

@@ -26,6 +26,8 @@ class Clip:
     betas: Float[Array, "10"]
     fps: float
     meta: Mapping[str, Any] = field(default_factory=dict)
+    # The axis-angles of the file that it came from, so that those which nothing changed are written back bit for bit.
+    stored: Float[Array, "stored_frames 22 3"] | None = None
 
     def __len__(self) -> int:
         return len(self.root)

@@ -1,0 +1,110 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+from iam_cli import console
+from iam_cli.commands.options import AsJson, Device, Person, Preview, Trim
+
+
+def _change(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="The change: give one")
+
+
+def _choice(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Chosen automatically if left out")
+
+
+def _paper(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="The two-stage method: any of these selects it")
+
+
+def edit(
+    base: Annotated[str, Option(metavar="CLIP", help="The motion to edit; - reads paths from stdin.")],
+    video: Annotated[Path | None, _change("A video of the action.")] = None,
+    pose: Annotated[str | None, _change("A photo, a moment such as kick.npz@1.2, or a JSON file of angles.")] = None,
+    clip: Annotated[str | None, _change("A motion file of the action.")] = None,
+    motion: Annotated[str | None, _change('The action in words: "jumps".')] = None,
+    identity: Annotated[str | None, _change('Another body for the same performance: "heavy old man".')] = None,
+    body: Annotated[Path | None, _change("Another body for the same performance: that of this clip.")] = None,
+    saved: Annotated[
+        Path | None, _change("An edit from --save; it may come with --identity or --body.", "--apply")
+    ] = None,
+    scope: Annotated[Literal["local", "global"] | None, _choice("Change one stretch, or the whole motion.")] = None,
+    at: Annotated[float | None, _choice("When in the base the pose is struck, or the action starts.")] = None,
+    until: Annotated[float | None, _choice("When in the base it ends.")] = None,
+    blend: Annotated[float | None, _choice("Seconds on each side that lead in and out, from 0.1 to 1.")] = None,
+    key: Annotated[float | None, _choice("When in the video or clip its key pose comes.")] = None,
+    strength: Annotated[str | None, _choice("From 0 (the base) to 1. A list, 0.4,0.7,1, writes a file each.")] = None,
+    method: Annotated[Literal["infill", "two-stage"] | None, _choice("Infill is the default.")] = None,
+    seed: Annotated[int | None, _choice("The same seed gives the same result.")] = None,
+    joints: Annotated[
+        str, Option(help="Change only these: upper, lower, arms, left-arm, head, joint names...")
+    ] = "all",
+    keep_heading: Annotated[
+        bool,
+        Option("--keep-heading/--free-heading", help="Take back any turn that the insert makes, or go on from it."),
+    ] = True,
+    retime: Annotated[bool, Option("--retime", help="Let another body take its own time.")] = False,
+    trim: Trim = None,
+    person: Person = None,
+    preview: Preview = None,
+    prompt: Annotated[str | None, Option(help="What the base shows, if it has no prompt of its own.")] = None,
+    save: Annotated[Path | None, _paper("Keep the edit in this .safetensors file, for --apply.")] = None,
+    v: Annotated[float | None, _paper("The weight of the key frame; 10 by default.", "--v")] = None,
+    rho: Annotated[float | None, _paper("The weight of keeping the base; 0.5 by default.")] = None,
+    p: Annotated[int | None, _paper("Frames, at 30 fps, left free on each side of a boundary.", "--p")] = None,
+    embedding_steps: Annotated[int | None, _paper("Iterations on the text's embedding; 40 by default.")] = None,
+    tuning_steps: Annotated[int | None, _paper("Iterations on the denoiser; 120 by default.")] = None,
+    checkpoint: Annotated[Path | None, Option(help="Weights, or a run folder, from `iam train`.")] = None,
+    device: Device = "auto",
+    out: Annotated[str | None, Option("--out", "-o", help="A .npz, .bvh or .glb file, or a folder.")] = None,
+    kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
+    as_json: AsJson = False,
+) -> None:
+    """Change a motion with a video, a photo, a pose, a clip, words or another body."""
+    changes = [video, pose, clip, motion, saved] + [identity, body] * (saved is None)
+    if sum(change is not None for change in changes) != 1 or (identity is not None and body is not None):
+        hint = "--video, --pose, --clip, --motion, --identity, --body or --apply"
+        raise typer.BadParameter("give exactly one of them.", param_hint=hint)
+    from iam_cli.engine.editing.inputs import Source, describe, result_paths
+    from iam_cli.engine.editing.joints import parse_joints
+    from iam_cli.engine.editing.request import Edit, parse_strengths, tuning_from
+    from iam_cli.engine.errors import IamError
+    from iam_cli.engine.files import SHIPPED_DENOISER, Outputs, is_folder, slug
+    from iam_cli.engine.formats.motion_files import load_motion, save_motion
+    from iam_cli.engine.generation.request import fresh_seed
+    from iam_cli.engine.summary import clip_summary
+
+    paths, clips = console.input_paths([base]), console.input_paths([clip]) if clip is not None else []
+    if len(clips) > 1 or (len(paths) > 1 and (save or (out and not is_folder(out)))):
+        raise IamError("Several paths came on stdin. Only --base takes them, with a folder as -o and without --save.")
+    source = Source(clips[0] if clips else video, pose, trim, person, preview)
+    strengths = () if strength is None else parse_strengths(strength)
+    options: dict[str, Any] = {"motion": motion, "identity": identity, "saved": saved, "save": save, "prompt": prompt}
+    options |= {"scope": scope, "at": at, "until": until, "blend": blend, "key": key, "strengths": strengths}
+    options |= {"method": method, "keep_heading": keep_heading, "retime": retime, "joints": parse_joints(joints)}
+    options |= {"seed": fresh_seed() if seed is None else seed, "body": load_motion(body).betas if body else None}
+    options["tuning"] = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
+    edits = [Edit(own, **options, **source.stand_in(own)) for own in map(load_motion, paths)]
+    outputs = Outputs([*paths, source.path, body, saved, checkpoint, SHIPPED_DENOISER])
+    for extra in filter(None, (save, preview)):
+        outputs.named(extra)
+    what = slug(identity or motion or (body or saved or source.path or Path()).stem)
+    targets = [result_paths(outputs, out, f"{slug(path.stem)}-{what}.{kind}", strengths) for path in paths]
+
+    with console.progress() as progress:
+        read = source.read(console.warn, progress)
+
+        from iam_cli.engine.editing.editor import edit_motion  # torch, only once the request is known to be good
+        from iam_cli.engine.generation.generator import Generator
+
+        generator = Generator(checkpoint, device)
+        for request, own in zip(edits, targets, strict=True):
+            results = edit_motion(generator, replace(request, **read), console.warn, progress)
+            for path, result in zip(own, results, strict=True):
+                save_motion(path, result)
+                console.warn(describe(result))
+                console.result(path, as_json, clip_summary(result) if as_json else None)

@@ -1,0 +1,177 @@
+"""An Edit and a loaded Generator in, clips out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from iam_cli.engine.body.fitting import YOUNG, fit_poses, fit_to_body
+from iam_cli.engine.body.identity import age_in, parse_identity
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.editing import inserts
+from iam_cli.engine.editing.highlights import key_frame
+from iam_cli.engine.editing.infill import infill, weakened
+from iam_cli.engine.editing.inserts import Insert
+from iam_cli.engine.editing.joints import ALL
+from iam_cli.engine.editing.layout import Layout, lay_out
+from iam_cli.engine.editing.request import Edit, Tuning, check_times
+from iam_cli.engine.editing.saved import load_edit, save_edit
+from iam_cli.engine.editing.tuning import Tuned, tune
+from iam_cli.engine.editing.two_stage import windows_of
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.generation.generator import Generator
+from iam_cli.engine.generation.request import Request
+from iam_cli.engine.motion.cleanup import clean_up
+from iam_cli.engine.motion.clip import FPS, Clip
+from iam_cli.engine.preparation.signals import signals_of
+from iam_cli.engine.progress import Progress, silent
+
+_ANY_MOTION = "a person moves"  # for a base with no prompt
+_SHORTEST_ACTION = 2.0  # seconds; a shorter span gets the heart of a longer clip
+_LONGEST_LESSON = 8.0  # seconds of a global edit that the two-stage method learns; a longer one repeats them
+_Result = tuple[Clip, dict[str, Any]]  # with the choices that were made for it
+
+
+def _stored(base: Clip, name: str) -> str:
+    text = base.meta.get(name)
+    return text if isinstance(text, str) else ""
+
+
+def _identity_words(generator: Generator, base: Clip) -> str:
+    try:
+        generator.encoder.tokenize([words := parse_identity(_stored(base, "identity")).words])
+    except IamError:  # another tool's notes; the betas say enough
+        return ""
+    return words
+
+
+def _prompt(generator: Generator, edit: Edit) -> Prompt:
+    # Every word is at least one token, and at most a few, so a chain of prompts is cut to fit the encoder.
+    motion = edit.prompt or _stored(edit.base, "motion")[:120].strip() or _ANY_MOTION
+    return generator.prompt(motion, _identity_words(generator, edit.base))
+
+
+def _from_text(generator: Generator, edit: Edit, motion: str) -> Insert:
+    """The action is made by itself and then joined in: made between known frames, it tends to follow those instead."""
+    whole = edit.scope == "global" or (edit.joints != ALL and edit.at is None and edit.until is None)
+    frames = inserts.frames_asked(edit)
+    fills = whole or (edit.until is not None and frames >= _SHORTEST_ACTION * FPS)
+    words, seconds = _identity_words(generator, edit.base), frames / FPS if fills else None
+    clip = next(generator.generate([Request(motion, words, body=edit.base.betas, seconds=seconds, seed=edit.seed)]))
+    if not fills:
+        return inserts.from_motion(replace(edit, scope="local"), clip)
+    return inserts.as_given(edit, clip, edit.scope or ("global" if whole else "local"), key_frame(signals_of(clip)))
+
+
+def insert_for(generator: Generator, edit: Edit) -> Insert:
+    if edit.motion is not None:
+        return _from_text(generator, edit, edit.motion)
+    if edit.clip is not None:
+        return inserts.from_motion(edit, edit.clip)
+    assert edit.pose is not None
+    return inserts.from_pose(edit, edit.pose)
+
+
+def _result(layout: Layout, window: Clip, method: str, strength: float) -> _Result:
+    undone = {"turn_undone": round(float(np.degrees(layout.undone)))}
+    return layout.splice(window), {"method": method, **layout.choices(), **undone, "strength": strength}
+
+
+def _by_infill(generator: Generator, edit: Edit, insert: Insert) -> Iterator[_Result]:
+    layout = lay_out(edit, insert)
+    # The base's prompt would pull the joins toward the base's action.
+    prompt = generator.prompt(edit.prompt or "", _identity_words(generator, edit.base))
+    window = infill(generator, prompt, layout, edit.seed)
+    for strength in edit.strengths or (1.0,):
+        yield _result(layout, weakened(layout, window, strength), "infill", strength)
+
+
+def _same(first: Clip, second: Clip) -> bool:
+    pairs = ((getattr(first, part), getattr(second, part)) for part in ("root", "rotations", "betas", "fps"))
+    return all(np.shape(a) == np.shape(b) and np.allclose(a, b, atol=1e-5) for a, b in pairs)
+
+
+def _carried(generator: Generator, edit: Edit, taught: Layout, window: Clip) -> tuple[Clip, dict[str, Any]]:
+    """What was learnt on one window, joined by infill into another base, or repeated along a longer one."""
+    own, key = taught.insert, taught.key
+    plain = Edit(edit.base, window, joints=taught.joints, keep_heading=taught.keep_heading, seed=edit.seed)
+    if own.scope == "global":
+        plain = replace(plain, scope="global", at=edit.at, until=edit.until, blend=edit.blend)
+        return next(_by_infill(generator, plain, inserts.from_motion(plain, window[taught.span])))
+    extra = min(round(own.blend * FPS / 2), taught.lead)
+    at = own.at if edit.at is None else edit.at
+    check_times(edit.base, at, None)
+    before = min(extra, int(at * FPS))
+    after = min(extra, max(int((edit.base.seconds - at) * FPS) - len(own.clip), 0))
+    plain = replace(plain, at=max(at - before / FPS, 0), blend=max(own.blend - extra / FPS, 0.2))
+    part = window[taught.span.start - before : taught.span.stop + after]
+    return next(_by_infill(generator, plain, inserts.as_given(plain, part, "local", key - taught.lead + before)))
+
+
+def _sampled(generator: Generator, edit: Edit, tuned: Tuned, taught: Layout, here: Layout | None) -> Iterator[_Result]:
+    for eta, window in windows_of(tuned, taught, edit.strengths, edit.seed):
+        if here:
+            yield _result(here, window, "two-stage", eta)
+        else:
+            clip, choices = _carried(generator, edit, taught, window)
+            choices = {name: value for name, value in choices.items() if name not in ("trim", "source_key", "period")}
+            yield clip, choices | taught.insert.choices | {"method": "two-stage", "strength": eta}
+
+
+def _by_tuning(generator: Generator, edit: Edit, insert: Insert, progress: Progress) -> Iterator[_Result]:
+    whole = insert.scope == "local" or insert.until - insert.at <= _LONGEST_LESSON
+    if whole:
+        layout = lay_out(edit, insert)
+    else:
+        first, frames = round(insert.at * edit.base.fps), round(_LONGEST_LESSON * edit.base.fps)
+        short = replace(edit, base=edit.base[first : first + frames], at=None, until=None, scope="global")
+        layout = lay_out(short, insert_for(generator, short))
+    tuning = edit.tuning or Tuning()
+    tuned = tune(generator.denoiser, _prompt(generator, edit), layout, tuning, edit.seed, progress)
+    if edit.save:
+        save_edit(edit.save, generator, tuned, layout, {"tuning": asdict(tuning), "seed": edit.seed})
+    return _sampled(generator, edit, tuned, layout, layout if whole else None)
+
+
+def _by_saved(generator: Generator, edit: Edit) -> Iterator[_Result]:
+    assert edit.saved is not None
+    tuned, taught = load_edit(edit.saved, generator)
+    here = None
+    if edit.at is None and taught.insert.at < edit.base.seconds and edit.base.fps == taught.canvas.fps:
+        again = lay_out(replace(edit, keep_heading=taught.keep_heading), taught.insert)
+        here = replace(taught, canvas=again.canvas) if _same(again.canvas, taught.canvas) else None
+    return _sampled(generator, edit, tuned, taught, here)
+
+
+def _on_another_body(generator: Generator, edit: Edit, clip: Clip) -> Clip:
+    identity, betas = edit.identity or "", edit.body
+    if betas is None:
+        betas = next(generator.generate([Request(_ANY_MOTION, identity, seconds=1, seed=edit.seed)])).betas
+    fitted = (fit_to_body if edit.retime else fit_poses)(clip, betas, age_in(identity) or YOUNG)
+    return replace(clean_up(fitted, skeleton_of(betas)), meta={**clip.meta, "identity": identity})
+
+
+def edit_motion(
+    generator: Generator, edit: Edit, warn: Callable[[str], None] = lambda _: None, progress: Progress = silent
+) -> list[Clip]:
+    """One clip a strength. Each has the choices that were made for it under `edit` in its meta."""
+    changes_body = edit.identity is not None or edit.body is not None
+    if edit.saved:
+        results = _by_saved(generator, edit)
+    elif changes_body:
+        results = iter([(edit.base, {"method": "fitting", "scope": "global"})])
+    elif edit.two_stage:
+        results = _by_tuning(generator, edit, insert_for(generator, edit), progress)
+    else:
+        results = _by_infill(generator, edit, insert_for(generator, edit))
+    clips = []
+    for clip, choices in results:
+        clip = _on_another_body(generator, edit, clip) if changes_body else clip
+        meta = {name: _stored(clip, name) for name in ("motion", "identity")}
+        choices |= {"motion": edit.motion} if edit.motion else {}
+        clips.append(replace(clip, meta=meta | {"seed": edit.seed, "checkpoint": generator.hash, "edit": choices}))
+    if abs(undone := clips[0].meta["edit"].get("turn_undone", 0)) > 75:
+        warn(f"The insert turns {abs(undone)} degrees, which the blends take back. --free-heading keeps the turn.")
+    return clips

@@ -1,0 +1,77 @@
+"""The quick method: the base and the insert are given to the denoiser as known frames, and it makes the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from iam_cli.engine.body.model import joints_of, skeleton_of
+from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.editing.layout import Layout, starting_as
+from iam_cli.engine.editing.pasting import between, heights_of, on_its_feet
+from iam_cli.engine.evaluation.physical import jerk, skate_ratio
+from iam_cli.engine.generation.constraints import finish, meet
+from iam_cli.engine.generation.generator import Generator
+from iam_cli.engine.motion import features as ft
+from iam_cli.engine.motion.clip import FPS, Clip
+from iam_cli.engine.motion.curves import envelope, peaks, ramp, smooth
+from iam_cli.engine.motion.rotations import Array, Y
+from iam_cli.engine.motion.skeleton import PELVIS
+
+_TRIES, _OVERLAP = 4, 60
+_UPRIGHT = 0.25  # the cosine of the steepest tilt of the pelvis that the model is asked to join
+
+
+def roughness(clip: Clip) -> float:
+    """Jerk and skate in one figure; a skate ratio of 0.03 counts as much as an ordinary walk's jerk."""
+    joints = joints_of(clip)
+    return jerk(joints, FPS) + 4000 * skate_ratio(joints, FPS)
+
+
+def _filled(generator: Generator, prompt: Prompt, layout: Layout, seed: int) -> Clip:
+    """A long edit is made in overlapping windows. So much is known that they agree, and a cross-fade joins them."""
+    wanted, skeleton = layout.wanted(), skeleton_of(layout.base.betas)
+    features = ft.encode(layout.combined, skeleton)
+    for start in range(0, max(len(wanted) - _OVERLAP, 1), ft.WINDOW_FRAMES - _OVERLAP):
+        frames = slice(start, start + ft.WINDOW_FRAMES)
+        if not (known := wanted[frames]).posed.all():
+            # The known frames say what happens, so the text needs no guidance, which would only add jitter.
+            made = meet(generator.sample(prompt, known, seed + start, guidance=1.0), known)
+            share = ramp(np.arange(len(made)) / _OVERLAP, 0.3, 0.7)[:, None] if start else 1
+            features[frames] += share * (ft.encode(made, skeleton) - features[frames])
+    return starting_as(ft.decode(features, layout.base.betas), layout.base)
+
+
+def _highest(layout: Layout) -> Float[Array, "frames"]:
+    """How far off the floor a join may go: no further than the base or the insert near it."""
+    own = np.clip(np.arange(len(layout.base)) - layout.lead, 0, len(layout.insert.clip) - 1)
+    gaps = np.maximum(heights_of(layout.base).min(1), heights_of(layout.insert.clip).min(1)[own])
+    gaps[layout.span] = np.maximum(gaps, heights_of(layout.combined).min(1))[layout.span]
+    return np.maximum(gaps, 0)
+
+
+def _landed(clip: Clip, layout: Layout) -> Clip:
+    """On its way to a pose that it does not know, the model floats."""
+    excess = np.maximum(heights_of(clip).min(1) - envelope(_highest(layout), 0.15 * FPS) - 0.02, 0)
+    return replace(clip, root=clip.root - smooth(excess, 0.05 * FPS)[:, None] * Y)
+
+
+def infill(generator: Generator, prompt: Prompt, layout: Layout, seed: int) -> Clip:
+    """The window: the smoothest of a few tries, where that is quick."""
+    posed, kept = layout.wanted().posed, layout.kept()
+    if posed.all():
+        return layout.combined
+    edges = posed[:, PELVIS] & peaks(~posed[:, PELVIS], 1) & ~layout.outside
+    if (layout.combined.rotations[edges, PELVIS, 1, 1] < _UPRIGHT).any():
+        # The model's features turn over when the trunk passes level, and it would spin round to get there.
+        return finish(on_its_feet(layout.combined, _highest(layout)), kept)
+    seeds = np.random.default_rng(seed).integers(2**31, size=_TRIES if len(posed) <= ft.WINDOW_FRAMES else 1)
+    tries = (_landed(_filled(generator, prompt, layout, int(own)), layout) for own in seeds)
+    # Clean-up has the last word on the insert: planted feet matter more than its last centimetre.
+    return min((finish(clip, kept) for clip in tries), key=roughness)
+
+
+def weakened(layout: Layout, window: Clip, strength: float) -> Clip:
+    if strength in (0, 1):
+        return window if strength else layout.base
+    return finish(between(layout.base, window, strength), layout.kept())

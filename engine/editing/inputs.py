@@ -1,0 +1,87 @@
+"""The files that an edit reads, and the names of those that it writes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from iam_cli.engine.capture.footage import capture, is_footage
+from iam_cli.engine.capture.trim import Trim, trim_clip, trimmed
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import Outputs, is_folder
+from iam_cli.engine.formats.motion_files import check_exportable, load_motion
+from iam_cli.engine.generation.poses import load_pose, split_moment
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Source:
+    """The footage, motion or pose that the change comes from, if there is one, and how to read it."""
+
+    motion: Path | Clip | None = None  # a video or a motion file
+    pose: str | Clip | None = None
+    trim: Trim | None = None
+    person: int | None = None
+    preview: Path | None = None
+
+    def __post_init__(self) -> None:
+        if (self.person is not None or self.preview) and not (self.path and is_footage(self.path)):
+            raise IamError("--person and --preview are for a video or a photo.")
+        if self.trim and self.motion is None:
+            raise IamError("--trim picks part of a video or a clip.")
+
+    @property
+    def path(self) -> Path | None:
+        own = split_moment(self.pose)[0] if isinstance(self.pose, str) else self.motion
+        return own if isinstance(own, Path) else None
+
+    def stand_in(self, clip: Clip) -> dict[str, Any]:
+        """Fields in place of `read`'s, so that an Edit can be checked before a video is captured."""
+        return {name: clip for name, own in (("clip", self.motion), ("pose", self.pose)) if own is not None}
+
+    def read(self, warn: Callable[[str], None], progress: Progress = silent) -> dict[str, Any]:
+        """The fields of an Edit that it gives."""
+        how: dict[str, Any] = {"person": self.person, "preview": self.preview, "warn": warn, "progress": progress}
+        if self.pose is not None:
+            return {"pose": load_pose(self.pose, **how) if isinstance(self.pose, str) else self.pose[:1]}
+        if self.motion is None:
+            return {}
+        if (path := self.path) and is_footage(path):
+            clip = capture(path, trim=self.trim, **how)
+            start = clip.meta["footage"][0]
+        else:
+            clip, path = (
+                self.motion if isinstance(self.motion, Clip) else load_motion(self.motion),
+                path or Path("clip"),
+            )
+            start, clip = trimmed(self.trim, path, clip.seconds)[0], trim_clip(clip, self.trim, path)
+        return {"clip": clip, "start": start, "trimmed": bool(self.trim)}
+
+
+def result_paths(outputs: Outputs, out: str | None, name: str, strengths: Sequence[float]) -> list[Path]:
+    """One path a strength. `name` is the file's name where -o is a folder or is left out."""
+    named = out is not None and not is_folder(out)
+    check_exportable(path := Path(out or "") if named else Path(out or "", name))
+    paths = [path.with_stem(f"{path.stem}-{eta:g}") for eta in strengths] if len(strengths) > 1 else [path]
+    return [outputs.named(own) if named else outputs.fresh(own) for own in paths]
+
+
+def describe(clip: Clip) -> str:
+    """The choices behind an edited clip, as the options that would repeat or override them."""
+    made = clip.meta["edit"]
+    if "changed" not in made:
+        return f"Fitted the whole motion to the new body, with --seed {clip.meta['seed']}."
+    ranges = {name: "{:g}:{:g}".format(*made[name]) for name in ("trim", "changed") if name in made}
+    chosen = {
+        "method": made["method"],
+        "scope": made["scope"],
+        "trim": ranges.get("trim"),
+        "key": made.get("source_key"),
+    }
+    chosen |= {"at": made["at"], "until": made["until"] if made["until"] > made["at"] else None}
+    chosen |= {"blend": made["blend"] or None, "strength": made["strength"], "seed": clip.meta["seed"]}
+    options = " ".join(f"--{name} {value}" for name, value in chosen.items() if value is not None)
+    grown = f", and grew by {made['grown']:g} s" if made["grown"] else ""
+    changed = ranges["changed"].replace(":", " to ")
+    return f"Edited with {options}. The base changed from {changed} s{grown}; the key pose is at {made['key']:g} s."

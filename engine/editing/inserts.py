@@ -1,0 +1,199 @@
+"""From a pose or a source motion to the frames that go into the base, with every automatic choice made."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from iam_cli.engine.body.fitting import fit_poses
+from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.editing import highlights
+from iam_cli.engine.editing.joints import ALL, LEGS
+from iam_cli.engine.editing.pasting import yaw_of
+from iam_cli.engine.editing.placing import blend_for, place_motion, place_pose
+from iam_cli.engine.editing.request import Edit, Scope
+from iam_cli.engine.editing.styling import in_posture
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.generation.constraints import Constraint
+from iam_cli.engine.motion import features as ft
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.cleanup import clean_up
+from iam_cli.engine.motion.clip import FPS, Clip, facing_of, resample, sample, turn_pelvis
+from iam_cli.engine.motion.curves import envelope, peaks, smooth, steps
+from iam_cli.engine.motion.rotations import Array, Y, about, to_6d
+from iam_cli.engine.preparation.signals import signals_of
+
+_PACES = (0.67, 1.35)  # how much slower and quicker an insert may play to fill the span that it is given
+_LEG_KEYS = 5  # frames from one known pose of the legs to the next, in a global pose edit
+
+
+@dataclass(frozen=True, eq=False)
+class Insert:
+    """At 30 fps and on the base's body."""
+
+    clip: Clip
+    known: Bool[Array, "frames 22"]  # the rest is left to the model
+    key: int
+    pose: Clip  # the key pose itself
+    scope: Scope
+    at: float
+    blend: float
+    opens: bool = False  # the base is opened to make room, and none of it is replaced
+    still: bool = False  # it came from a pose
+    choices: dict[str, Any] = field(default_factory=dict)  # about the source
+
+    @property
+    def until(self) -> float:
+        return self.at + (len(self.clip) - 1) / FPS
+
+
+def _all_known(frames: int) -> Bool[Array, "frames 22"]:
+    return np.ones((frames, sk.JOINTS), bool)
+
+
+def _span(edit: Edit) -> tuple[float, int]:
+    """From --at to --until, or to the base's ends: the start, on a frame of the base, and the frames at 30 fps."""
+    base, last = edit.base, (len(edit.base) - 1) / edit.base.fps
+    at = min(round((edit.at or 0) * base.fps) / base.fps, last)
+    if edit.until is None or edit.until >= last:
+        return at, math.ceil((last - at) * FPS - 1e-3) + 1
+    return at, int((edit.until - at) * FPS + 1e-3) + 1
+
+
+def _section(edit: Edit) -> Clip:
+    at, frames = _span(edit)
+    return sample(edit.base, at + np.arange(frames) / FPS, FPS)
+
+
+def _placed(edit: Edit, insert: Insert) -> Insert:
+    """With its time and blend."""
+    base, own, opens = signals_of(resample(edit.base, FPS)), signals_of(insert.clip), False
+    frames = len(insert.clip)
+    if edit.at is not None or edit.until is not None or insert.scope == "global":
+        at = _span(edit)[0]
+        opens = insert.scope == "local" and frames > _span(edit)[1] and edit.until is None
+    elif insert.still:
+        at = place_pose(base, own) / FPS
+    else:
+        start, fits = place_motion(base, own, insert.key)
+        at, opens = start / FPS, not fits
+    at = min(round(at * edit.base.fps), len(edit.base) - 1) / edit.base.fps
+    # A blend that we choose leaves the ends of the base alone, if it can.
+    room = min(at, np.inf if opens else edit.base.seconds - at - frames / FPS) - 0.1
+    blend = edit.blend or min(blend_for(base, round(at * FPS), own), room if room > 0.45 else np.inf)
+    if edit.tuning and edit.tuning.p:
+        blend = (edit.tuning.p * (1 if insert.still else 2) + 1) / FPS
+    return replace(insert, at=at, blend=int(blend * FPS + 1e-3) / FPS, opens=opens)
+
+
+def from_pose(edit: Edit, source: Clip) -> Insert:
+    key = Constraint.free(1, edit.base.betas).with_pose(0, source).values
+    key = turn_pelvis(key, -yaw_of(key))
+    scope = edit.scope or "local"
+    frames = _span(edit)[1] if scope == "global" or edit.until is not None else 1
+    held = sample(key, np.zeros(frames), FPS)
+    insert = _placed(edit, Insert(held, _all_known(frames), frames // 2, key, scope, 0, 0, still=True))
+    if scope == "local" or edit.two_stage or sk.PELVIS not in edit.joints:
+        return insert
+    styled, known = in_posture(_section(edit), key), _all_known(frames)
+    nearest = int(highlights.apart(signals_of(styled).joints, signals_of(key).joints).argmin())
+    known[:, LEGS[0] + LEGS[1]] = (np.arange(frames)[:, None] - nearest) % _LEG_KEYS == 0
+    return replace(insert, clip=styled, known=known, key=nearest)
+
+
+def _on_body(clip: Clip, betas: Float[Array, "10"]) -> Clip:
+    """Cleaned here, because the model is then held to these frames exactly."""
+    return clean_up(clip if np.array_equal(clip.betas, betas) else fit_poses(clip, betas), skeleton_of(betas))
+
+
+def _repeated(part: Clip, order: Array, gap: int, steer: Clip | None) -> tuple[Clip, Bool[Array, "frames 22"]]:
+    """The frames of `part` in this order, with `gap` frames free on each side of a join; it turns as `steer` does."""
+    features = ft.encode(part, skeleton_of(part.betas))
+    features[0, : ft.TURN.stop] = features[min(1, len(part) - 1), : ft.TURN.stop]
+    turns = steps(facing_of(part))
+    turns = (turns - turns.mean() * (abs(turns.sum()) < np.pi))[order]  # a drift goes, and a spin stays
+    if steer is not None:
+        course = steps(smooth(facing_of(steer), 0.5 * FPS))
+        turns += np.pad(course, (0, max(0, len(order) - len(course))))[: len(order)]
+    features, free = features[order], peaks(steps(order) < 0, gap)
+    features[:, ft.TURN] = to_6d(about(Y, -turns))
+    features += envelope(free.astype(np.float32), 1)[:, None] * (smooth(features, gap / 2.5) - features)
+    return ft.decode(features, part.betas), _all_known(len(order)) & ~free[:, None]
+
+
+def _global(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Insert, int, int]:
+    signals, frames = signals_of(source), _span(edit)[1]
+    can_grow = edit.until is None and edit.joints == ALL
+    if period:
+        start, end = highlights.cycles(signals, key, period)
+        needed = min(end - start, period)
+    else:
+        start, end = (0, len(source)) if edit.trimmed else highlights.active_part(signals, key)
+        needed = end - start
+    frames = max(frames, needed) if can_grow else frames
+    if not period and not edit.trimmed:  # the waiting is kept where there is room for it
+        spare = max(frames - (end - start), 0)
+        start = max(0, min(start - spare // 2, len(source) - frames))
+        end = min(len(source), max(end, start + frames))
+    if key - start >= frames:
+        start, end = highlights.around(key, frames, start, end)
+    part = _on_body(source, edit.base.betas)[start:end]
+    gap = max(2, min(round(FPS * (0.17 if period else 0.35)), len(part) // 4))
+    steer = _section(edit) if highlights.travels(signals) else None
+    clip, known = _repeated(part, np.arange(frames) % len(part), gap, steer)
+    known[key := min(key - start, len(part) - 1)] = True
+    return Insert(clip, known, key, part[key : key + 1], "global", 0, 0), start, end
+
+
+def _local(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Insert, int, int]:
+    signals, pace = signals_of(source), 1.0
+    start, end = (0, len(source)) if edit.trimmed else highlights.active_part(signals, key)
+    if period and not edit.trimmed and end - start > period:
+        start, end = max(start, key - period // 2), min(end, key + period // 2 + 1)
+    frames, room = end - start, _span(edit)[1]
+    # Joints that the edit leaves alone have no motion past the base's end, so then the base cannot grow.
+    if edit.until is not None or (edit.joints != ALL and frames > room):
+        frames, pace = room, float(np.clip(frames / room, *_PACES))
+        needed = min(round((frames - 1) * pace) + 1, len(source))
+        if needed < end - start:
+            start, end = highlights.around(key, needed, start, end)
+        else:
+            start = max(0, min(start - (needed - end + start) // 2, len(source) - needed))
+            end = start + needed
+        pace = (needed - 1) / max(frames - 1, 1)
+    own = round((key - start) / (pace or 1))
+    times = np.clip(key + (np.arange(frames) - own) * pace, 0, len(source) - 1) / FPS
+    clip = sample(_on_body(source, edit.base.betas), times, FPS)
+    return Insert(clip, _all_known(frames), own, clip[own : own + 1], "local", 0, 0), start, end
+
+
+def from_motion(edit: Edit, source: Clip) -> Insert:
+    skipped = highlights.calibration_frames(source)
+    edit, source = replace(edit, start=edit.start + skipped / source.fps), resample(source[skipped:], FPS)
+    if len(source) < 4:
+        return from_pose(edit, source[:1])
+    signals = signals_of(source)
+    key, period = highlights.key_frame(signals), highlights.period(signals)
+    if edit.key is not None:
+        if not edit.start - 0.1 <= edit.key <= (end := edit.start + source.seconds):
+            raise IamError(f"{edit.key:g} s is outside the source. Pass --key between {edit.start:.2f} and {end:.2f}.")
+        key = min(max(round((edit.key - edit.start) * FPS), 0), len(source) - 1)
+    # A time alone says where one action goes; with an end, a repeating one fills the span.
+    scope = edit.scope or ("global" if period and edit.at is None and edit.until is None else "local")
+    fills = scope == "global" or (period and edit.until is not None and _span(edit)[1] > period and not edit.trimmed)
+    insert, start, end = (_global if fills else _local)(edit, source, key, period)
+    seconds = [round(edit.start + frame / FPS, 3) for frame in (start, end - 1, key)]
+    choices = {"trim": seconds[:2], "source_key": seconds[2], "period": period and round(period / FPS, 3)}
+    return _placed(edit, replace(insert, scope=scope, choices=choices))
+
+
+def as_given(edit: Edit, clip: Clip, scope: Scope, key: int) -> Insert:
+    """A motion that was made for its span, so that none of it is cut."""
+    clip = _on_body(clip, edit.base.betas)
+    return _placed(edit, Insert(clip, _all_known(len(clip)), key, clip[key : key + 1], scope, 0, 0))
+
+
+def frames_asked(edit: Edit) -> int:
+    return _span(edit)[1]

@@ -1,0 +1,34 @@
+"""The parts of the body that an edit can be kept to."""
+
+import re
+
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.motion import skeleton as sk
+
+ALL = tuple(range(sk.JOINTS))
+ARMS = [list(arm) for arm in zip(sk.COLLARS, sk.SHOULDERS, sk.ELBOWS, sk.WRISTS, strict=True)]
+LEGS = [list(leg) for leg in zip(sk.HIPS, sk.KNEES, sk.ANKLES, sk.TOES, strict=True)]
+LOWER = [sk.PELVIS, *LEGS[0], *LEGS[1]]
+UPPER = [joint for joint in ALL if joint not in LOWER]
+_GROUPS = {
+    "all": list(ALL),
+    "upper": UPPER,
+    "lower": LOWER,
+    "arms": ARMS[0] + ARMS[1],
+    "legs": LOWER,  # both legs carry the pelvis with them
+    "left_arm": ARMS[0],
+    "right_arm": ARMS[1],
+    "left_leg": LEGS[0],
+    "right_leg": LEGS[1],
+    "torso": sk.SPINE,
+    "head": [sk.NECK, sk.HEAD],
+}
+_NAMED = {name: [joint] for joint, name in enumerate(sk.JOINT_NAMES)} | _GROUPS
+
+
+def parse_joints(text: str) -> tuple[int, ...]:
+    """From groups and joint names with commas between them."""
+    names = [re.sub(r"[\s-]+", "_", name.strip().lower()).removesuffix("_body") for name in text.split(",")]
+    if unknown := [name for name in names if name not in _NAMED]:
+        raise IamError(f"--joints has {unknown[0][:40]!r}; it takes joint names and {', '.join(_GROUPS)}.")
+    return tuple(sorted({joint for name in names for joint in _NAMED[name]}))

@@ -1,0 +1,130 @@
+"""The window of the base that an edit works in, at 30 fps, and the way back into the base at its own rate."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool
+
+from iam_cli.engine.editing.highlights import AIRBORNE, flight
+from iam_cli.engine.editing.inserts import Insert
+from iam_cli.engine.editing.pasting import paste
+from iam_cli.engine.editing.request import Edit
+from iam_cli.engine.generation.constraints import Constraint
+from iam_cli.engine.motion.clip import FPS, Clip, facing_of, sample, turn
+from iam_cli.engine.motion.curves import ramp
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, blend
+from iam_cli.engine.motion.skeleton import JOINTS, PELVIS
+from iam_cli.engine.preparation.signals import runs, signals_of
+
+_CONTEXT = 24  # frames of the base that the model sees on each side
+_HANDOVER = 0.1  # seconds in which detail too fine for 30 fps fades out
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    canvas: Clip  # the base at its own rate, grown if it had to be
+    insert: Insert
+    joints: tuple[int, ...]
+    lead: int  # the window's frames before the insert
+    base: Clip  # the canvas in the window
+    combined: Clip  # the same, with the insert pasted in and cross-faded
+    outside: Bool[Array, "frames"]  # beyond the insert and its blends
+    keep_heading: bool
+    undone: float  # the radians of the insert's turn that the blends take back
+    grown: float  # seconds
+
+    @property
+    def span(self) -> slice:
+        return slice(self.lead, self.lead + len(self.insert.clip))
+
+    @property
+    def key(self) -> int:
+        return self.lead + self.insert.key
+
+    def kept(self) -> Constraint:
+        """What must stay as the base has it."""
+        posed = self.outside[:, None] | ~np.isin(np.arange(JOINTS), self.joints)
+        routed = posed[:, PELVIS].copy()
+        routed[0] = True  # wherever the edit goes, it starts where the base does
+        whole = Constraint.free(len(self.base), self.base.betas, anchored=False).with_frames(0, self.combined)
+        return replace(whole, posed=posed, placed=routed, faced=routed)
+
+    def wanted(self) -> Constraint:
+        """That, and the insert."""
+        kept = self.kept()
+        posed, routed = kept.posed.copy(), kept.placed.copy()
+        posed[self.span] |= self.insert.known
+        if len(self.insert.clip) > 1:
+            routed[self.span] |= self.insert.known[:, PELVIS]
+        for start, end in runs(flight(signals_of(self.base)) > AIRBORNE / 2):
+            if len(self.insert.clip) == 1 and start <= self.key < end:
+                posed[start:end, PELVIS] = True  # nothing done in the air changes the arc
+        return replace(kept, posed=posed, placed=routed, faced=routed | posed[:, PELVIS])
+
+    def choices(self) -> dict[str, Any]:
+        insert, last = self.insert, (len(self.canvas) - 1) / self.canvas.fps
+        times = {"at": insert.at, "until": min(insert.until, last), "key": min(insert.at + insert.key / FPS, last)}
+        times |= {"blend": insert.blend * (not (insert.at == 0 and insert.until >= last - 1e-6)), "grown": self.grown}
+        changed = [round(max(insert.at - insert.blend, 0), 3), round(min(insert.until + insert.blend, last), 3)]
+        return {
+            "scope": insert.scope,
+            **{k: round(t, 3) for k, t in times.items()},
+            "changed": changed,
+        } | insert.choices
+
+    def splice(self, window: Clip) -> Clip:
+        """The canvas with the window's changes. Every other rotation is copied, bit for bit."""
+        canvas, insert, joints = self.canvas, self.insert, list(self.joints)
+        times = np.arange(len(canvas)) / canvas.fps
+        # A blend that reaches an end of the clip has no base there to hand over to.
+        since, left = np.where(self.outside[[[0], [-1]]], [times - insert.at, insert.until - times], np.inf)
+        inside = np.minimum(np.minimum(since, left) + insert.blend, 1)
+        first, last = np.flatnonzero(inside > 1e-4)[[0, -1]]
+        part, share = slice(first, last + 1), ramp(inside, 0.0, min(_HANDOVER, insert.blend)).astype(np.float32)
+        new = sample(window, times[part] - insert.at + self.lead / FPS, canvas.fps)
+        rotations, root = canvas.rotations.copy(), canvas.root.copy()
+        if PELVIS in joints:
+            # What follows the edit carries on from where it leads, which moves it along the floor.
+            after = slice(round((first + last) / 2) + 1, None)
+            if self.outside[-1]:
+                angle = facing_of(window)[-1] - facing_of(self.base)[-1] if not self.keep_heading else 0.0
+                moved = turn(canvas[after], angle) if angle else canvas[after]
+                shift = window.root[-1] - turn(self.base, angle).root[-1]
+                rotations[after], root[after] = moved.rotations, moved.root + shift * FLOOR_PLANE
+            root[part] += share[part, None] * (new.root - root[part])
+        rotations[part, joints] = blend(rotations[part, joints], new.rotations[:, joints], share[part, None])
+        return replace(canvas, root=root, rotations=rotations)
+
+
+def _grown(base: Clip, insert: Insert) -> Clip:
+    """The base with room for the insert: what lies under the edit is slowed down, and the rest is only moved."""
+    spare = insert.until - insert.at if insert.opens else insert.until - (len(base) - 1) / base.fps - 1 / FPS
+    if spare <= 1e-4:
+        return base
+    extra = math.ceil(spare * base.fps - 1e-3) if insert.opens else round(insert.until * base.fps) + 1 - len(base)
+    first = max(math.ceil((insert.at - insert.blend) * base.fps), 0)
+    last = max(min(int((insert.at + insert.blend) * base.fps) - 1 if insert.opens else len(base), len(base) - 1), first)
+    slowed = sample(base, np.linspace(first, last, last - first + extra + 1) / base.fps, base.fps)
+    parts = [base[: first + 1], slowed[1:-1], base[last:]] if len(slowed) > 1 else [base]
+    root, rotations = np.concatenate([p.root for p in parts]), np.concatenate([p.rotations for p in parts])
+    return replace(base, root=root, rotations=rotations)
+
+
+def starting_as(clip: Clip, other: Clip) -> Clip:
+    """A clip that starts at the origin, moved to start where `other` does and facing the same way."""
+    clip = turn(clip, float(facing_of(other[:1])[0]))
+    return replace(clip, root=clip.root + other.root[0] * FLOOR_PLANE)
+
+
+def lay_out(edit: Edit, insert: Insert) -> Layout:
+    canvas, gap = _grown(edit.base, insert), round(insert.blend * FPS)
+    lead = min(gap + _CONTEXT, math.ceil(insert.at * FPS - 1e-3))
+    tail = min(gap + _CONTEXT, max(math.ceil(((len(canvas) - 1) / canvas.fps - insert.until) * FPS - 1e-3), 0))
+    frames = np.arange(-lead, len(insert.clip) + tail)
+    base = sample(canvas, insert.at + frames / FPS, FPS)
+    beyond = np.maximum(-frames, frames + 1 - len(insert.clip))
+    combined, undone = paste(base, insert.clip, lead, ramp(beyond, gap, 0).astype(np.float32), edit)
+    grown = canvas.seconds - edit.base.seconds
+    return Layout(canvas, insert, edit.joints, lead, base, combined, beyond >= gap, edit.keep_heading, undone, grown)

@@ -1,0 +1,77 @@
+"""A two-stage edit in a safetensors file: what tuning changed, and the window that it was tuned on."""
+
+from copy import deepcopy
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.text import Words
+from iam_cli.engine.editing.inserts import Insert
+from iam_cli.engine.editing.layout import Layout
+from iam_cli.engine.editing.tuning import Tuned, trained_weights
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import reading
+from iam_cli.engine.formats.tensors import read_tensors, write_tensors
+from iam_cli.engine.generation.generator import Generator
+from iam_cli.engine.motion.clip import Clip
+from iam_cli.engine.motion.rotations import Array
+
+KIND = "edit"
+_CLIP = ("root", "rotations", "betas")
+
+
+def _flat(name: str, value: Any, arrays: dict[str, Array]) -> Any:
+    """`value` as JSON, with its arrays moved into `arrays`."""
+    if isinstance(value, Layout | Insert):
+        return {own.name: _flat(f"{name}.{own.name}", getattr(value, own.name), arrays) for own in fields(value)}
+    if isinstance(value, Clip):
+        arrays |= {f"{name}.{part}": getattr(value, part) for part in _CLIP}
+        return {"fps": value.fps}
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return None
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _parts(name: str, stored: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
+    def part(key: str, value: Any) -> Any:
+        if f"{key}.root" in arrays:
+            return Clip(arrays[f"{key}.root"], arrays[f"{key}.rotations"], arrays[f"{key}.betas"], value["fps"])
+        return arrays.get(key, value)
+
+    return {own: part(f"{name}.{own}", value) for own, value in stored.items()}
+
+
+def save_edit(path: Path, generator: Generator, tuned: Tuned, layout: Layout, about: dict[str, Any]) -> None:
+    shipped, prompt = trained_weights(generator.denoiser), tuned.prompt
+    tensors = {f"change.{n}": (own - shipped[n]).half() for n, own in trained_weights(tuned.model).items()}
+    tensors |= {"shift": tuned.shift, "motion": prompt.motion.features, "motion_mask": prompt.motion.mask}
+    tensors |= {"identity": prompt.identity.features, "identity_mask": prompt.identity.mask}
+    arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+    header = {"checkpoint": generator.hash, "layout": _flat("layout", layout, arrays), **about}
+    write_tensors(path, KIND, header, arrays)
+
+
+def load_edit(path: Path, generator: Generator) -> tuple[Tuned, Layout]:
+    header, arrays = read_tensors(path, KIND)
+    with reading(path, "a saved edit", KeyError, TypeError, RuntimeError, AttributeError):
+        if header["checkpoint"] != generator.hash:
+            raise IamError(f"{path} was tuned from checkpoint {header['checkpoint']}. Pass that one as --checkpoint.")
+
+        def tensor(name: str) -> torch.Tensor:
+            return torch.from_numpy(arrays[name]).to(generator.device)
+
+        model = deepcopy(generator.denoiser)
+        for name, weights in trained_weights(model).items():
+            weights += tensor(f"change.{name}")
+        motion, identity = (Words(tensor(text), tensor(f"{text}_mask")) for text in ("motion", "identity"))
+        parts = _parts("layout", header["layout"], arrays)
+        parts |= {
+            "insert": Insert(**_parts("layout.insert", parts["insert"], arrays)),
+            "joints": tuple(parts["joints"]),
+        }
+        return Tuned(model, Prompt(motion, identity), tensor("shift")), Layout(**parts)

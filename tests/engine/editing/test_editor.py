@@ -1,0 +1,186 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from iam_cli.engine.body.measurements import measure
+from iam_cli.engine.body.model import joints_of
+from iam_cli.engine.editing import highlights
+from iam_cli.engine.editing.editor import edit_motion, insert_for
+from iam_cli.engine.editing.joints import LOWER, UPPER, parse_joints
+from iam_cli.engine.editing.layout import lay_out
+from iam_cli.engine.editing.request import Edit, Tuning
+from iam_cli.engine.editing.tuning import loss_weights
+from iam_cli.engine.evaluation.physical import jerk, skate_ratio
+from iam_cli.engine.motion import features as ft
+from iam_cli.engine.motion import skeleton as sk
+from iam_cli.engine.motion.clip import FPS, at_origin, facing_of, resample, sample, turn, turn_pelvis
+from iam_cli.engine.motion.curves import ramp
+from iam_cli.engine.motion.rotations import X, Z, about, blend, length
+from iam_cli.engine.preparation.signals import signals_of
+
+
+@pytest.fixture(scope="module")
+def salute(make):
+    """Standing with the left knee and both arms up: one frame, on another body than the walk's."""
+    clip = at_origin(make("a person stands still", "a short woman", seconds=2)[30:31])
+    rotations = clip.rotations.copy()
+    rotations[0, sk.SHOULDERS], rotations[0, [1, 4]] = about(Z, sk.SIDES), about(X, [-1.4, 1.2])
+    return replace(clip, rotations=rotations)
+
+
+def performing(make, pose, share):
+    still = sample(make("a person stands still", "a short woman", seconds=2)[30:31], 0 * share, FPS)
+    rotations = blend(at_origin(still).rotations, pose.rotations, share[:, None])
+    return replace(at_origin(still), rotations=rotations)
+
+
+@pytest.fixture(scope="module")
+def action(make, salute):
+    """Five seconds of waiting, with the salute from 2.5 to 3.5 s."""
+    return performing(make, salute, ramp(np.abs(np.arange(150) / FPS - 3), 0.5, 0.0))
+
+
+@pytest.fixture(scope="module")
+def exercise(make, salute):
+    return performing(make, salute, np.sin(np.pi * np.arange(150) / 36) ** 2)
+
+
+@pytest.fixture
+def edited(generator):
+    return lambda base, **options: edit_motion(generator, Edit(base, **{"seed": 0} | options))[0]
+
+
+def misses(clip, pose):
+    """Metres a joint from the pose, in each frame."""
+    ours, theirs = (joints_of(turn_pelvis(replace(c, betas=clip.betas), -facing_of(c))) for c in (clip, pose))
+    return length((ours - ours[:, :1]) - (theirs - theirs[:, :1])).mean(1)
+
+
+def check_local(base, result, pose):
+    made, times = result.meta["edit"], np.arange(len(result)) / result.fps
+    before, after = (times < made["changed"][0]).sum(), (times > made["changed"][1] + 1e-3).sum()
+    np.testing.assert_array_equal(result.rotations[:before], base.rotations[:before])
+    np.testing.assert_array_equal(result.root[:before], base.root[:before])
+    np.testing.assert_array_equal(result.rotations[::-1][:after], base.rotations[::-1][:after])
+    assert np.array_equal(result.betas, base.betas) and result.fps == base.fps and made["blend"] <= 1
+    assert misses(result, pose)[round(made["key"] * result.fps)] < 0.08
+    check_smooth(result)
+
+
+def check_smooth(result):
+    joints = joints_of(resample(result, FPS))
+    assert jerk(joints, FPS) < 300 and skate_ratio(joints, FPS) <= 0.03
+    assert length(np.diff(joints[:, 0], 2, axis=0)).max() < 0.03  # the pelvis never jumps
+
+
+@pytest.mark.parametrize(("fps", "at"), [(30, 2.0), (24, 1.9), (119.88, None), (30, 0.0), (50, 3.97)])
+def test_a_pose_edit_changes_only_its_blends(edited, walk, salute, fps, at):
+    base = turn(resample(replace(walk, root=walk.root + 3 * X, meta={}), fps), 2.5)
+    result = edited(base, pose=salute, at=at)
+    assert len(result) == len(base) and (at is None or result.meta["edit"]["key"] == pytest.approx(at, abs=1 / fps))
+    check_local(base, result, salute)
+
+
+def test_a_one_off_action_is_found_and_inserted(edited, walk, action, salute):
+    result = edited(walk, clip=action)
+    made = result.meta["edit"]
+    assert made["scope"] == "local" and made["source_key"] == pytest.approx(3, abs=0.05) and len(result) == len(walk)
+    assert 2.1 < made["trim"][0] < 2.7 and 3.3 < made["trim"][1] < 3.9
+    check_local(walk, result, salute)
+
+
+@pytest.mark.parametrize(("frames", "fps", "at"), [(45, 30, None), (120, 60, 3.4), (120, 25, 4.0)])
+def test_the_base_grows_for_an_insert_that_does_not_fit(edited, walk, action, salute, frames, fps, at):
+    base = resample(walk[:frames], fps)
+    result = edited(base, clip=action, at=at and min(at, base.seconds))
+    assert result.seconds == pytest.approx(base.seconds + result.meta["edit"]["grown"], abs=1e-3)
+    assert result.seconds > base.seconds + 0.8
+    check_local(base, result, salute)
+
+
+def test_a_repeating_action_fills_a_long_base(edited, make, exercise, salute):
+    assert highlights.period(signals_of(exercise)) == 36
+    base = make("a person walks forward", seconds=14)
+    result = edited(base, clip=exercise)
+    assert result.meta["edit"]["scope"] == "global" and len(result) == len(base)
+    assert misses(result, salute)[: 11 * 36].reshape(11, 36).min(1).max() < 0.08
+    check_smooth(result)
+    check_local(base, edited(base, clip=exercise, at=1, until=13), salute)
+
+
+def test_a_global_pose_keeps_walking(edited, walk, salute):
+    rotations = salute.rotations.copy()
+    rotations[0, [1, 4]] = np.eye(3)
+    result = edited(walk, pose=replace(salute, rotations=rotations), scope="global")
+    joints = joints_of(result)
+    assert (joints[:, sk.WRISTS, 1] > joints[:, [sk.HEAD], 1]).all()
+    assert length(result.root[-1] - result.root[0]) > 0.7 * length(walk.root[-1] - walk.root[0])
+    check_smooth(result)
+
+
+def test_a_pose_goes_to_the_top_of_a_jump(edited, make, salute):
+    base = make("a person jumps up once", seconds=3, seed=1)
+    result = edited(base, pose=salute)
+    assert base.root[round(result.meta["edit"]["key"] * FPS), 1] > base.root[:, 1].max() - 0.04
+    assert result.root[:, 1].max() == pytest.approx(base.root[:, 1].max(), abs=0.06)
+
+
+def test_strengths_go_evenly_from_the_base_to_the_edit(generator, walk, salute):
+    results = edit_motion(generator, Edit(walk, pose=salute, at=2, strengths=(0, 0.4, 0.7, 1), seed=0))
+    np.testing.assert_allclose(joints_of(results[0]), joints_of(walk), atol=1e-4)
+    assert (np.diff([misses(result, salute)[60] for result in results]) < -0.03).all()
+
+
+@pytest.mark.parametrize(("name", "kept"), [("upper", LOWER), ("lower", UPPER)])
+def test_other_joints_stay(edited, walk, salute, name, kept):
+    result = edited(walk, pose=salute, at=1.5, until=2.5, joints=parse_joints(name))
+    np.testing.assert_array_equal(result.rotations[:, kept], walk.rotations[:, kept])
+    changed = [joint for joint in parse_joints(name) if joint]
+    assert np.abs(result.rotations[45:76, changed] - salute.rotations[:, changed]).mean() < 0.03
+    assert name == "lower" or np.array_equal(result.root, walk.root)
+
+
+def test_words_replace_a_span(edited, walk):
+    result = edited(walk, motion="a person does a deep squat", at=1, until=3)
+    assert result.root[30:91, 1].min() < walk.root[:, 1].min() - 0.2 and len(result) == len(walk)
+    check_local(walk, result, result[round(result.meta["edit"]["key"] * FPS) :][:1])
+
+
+def test_another_body_gives_the_same_performance(edited, walk):
+    result = edited(walk, identity="a heavy woman, 155 cm")
+    assert measure(result.betas)["height_cm"] == pytest.approx(155, abs=0.5) and len(result) == len(walk)
+    assert np.corrcoef(*(joints_of(c)[:, 7, 2] - c.root[:, 2] for c in (walk, result)))[0, 1] > 0.95
+    check_smooth(result)
+    assert len(edited(walk, identity="an elderly tall man", retime=True)) > len(walk)
+
+
+def test_the_loss_has_the_papers_weights(generator, walk, salute):
+    def weights(**options):
+        edit = Edit(walk, pose=salute, tuning=Tuning(p=6), **options)
+        layout = lay_out(edit, insert_for(generator, edit))
+        return loss_weights(layout, 7), layout.key
+
+    local, key = weights(at=2)
+    assert (local[key, ft.ROTATIONS] == 7).all() and (local[key, : ft.ROTATIONS.start] == 1).all()
+    assert np.flatnonzero(local.max(1) == 0).tolist() == [*range(key - 6, key), *range(key + 1, key + 7)]
+    whole = weights(scope="global")[0]
+    assert (whole[:, ft.ROTATIONS] == 1).all() and not whole[:, : ft.ROTATIONS.start].any()
+
+
+def test_a_two_stage_edit_is_learnt_saved_and_applied_again(generator, edited, make, walk, action, salute, tmp_path):
+    shipped, saved = {n: w.clone() for n, w in generator.model.state_dict().items()}, tmp_path / "edit.safetensors"
+    options = {"clip": action, "at": 1.5, "tuning": Tuning(embedding_steps=8, tuning_steps=45), "save": saved}
+    weak, middling, full = edit_motion(generator, Edit(walk, strengths=(0, 0.5, 1), seed=0, **options))
+    check_local(walk, full, salute)
+    key = round(full.meta["edit"]["key"] * FPS)
+    assert misses(weak, salute)[key] > misses(middling, salute)[key] > misses(full, salute)[key]
+    assert misses(weak, walk).max() < 0.08
+    assert all(torch.equal(weights, shipped[name]) for name, weights in generator.model.state_dict().items())
+
+    assert misses(edited(walk, saved=saved, strengths=(1,)), full).max() < 0.005
+    assert 0 < misses(edited(walk, saved=saved, strengths=(1,), seed=5), full).max() < 0.1
+    other = resample(make("a person walks slowly", "a tall heavy woman", seconds=5), 60)
+    check_local(other, edited(other, saved=saved, at=2.5), salute)
+    assert measure(edited(walk, saved=saved, identity="200 cm").betas)["height_cm"] == pytest.approx(200, abs=0.5)
