@@ -1,10 +1,11 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, InPlace, Person, Preview, Trim
+from iam_cli.commands.options import AsJson, BodyModel, InPlace, Person, Preview, Trim
 
 
 def convert(
@@ -31,6 +32,7 @@ def convert(
     trim: Trim = None,
     preview: Preview = None,
     in_place: InPlace = False,
+    body_model: BodyModel = None,
     as_json: AsJson = False,
 ) -> None:
     """Convert between clips, BVH, GLB, SMPL parameters and feature arrays, or capture a clip from a video or photo."""
@@ -38,6 +40,7 @@ def convert(
     from iam_cli.engine.capture.trim import trim_clip
     from iam_cli.engine.errors import IamError
     from iam_cli.engine.files import Outputs, is_folder
+    from iam_cli.engine.formats.body_models import BodyModels
     from iam_cli.engine.formats.motion_files import (
         check_exportable,
         load_motion,
@@ -58,7 +61,8 @@ def convert(
         raise IamError("--source-fps, --up and --map are for motion files, not for a video or a photo.")
     if preview and sum(footage) > 1:
         raise IamError("--preview names one file, so it takes one video or photo at a time.")
-    outputs = Outputs(paths)
+    models = BodyModels(body_model, console.warn) if body_model else None
+    outputs = Outputs([*paths, *(models.files if models else [])])
     with console.progress() as progress:
         for path in paths:
             name = Path(out, path.stem + suffix_for(to, kind)) if is_folder(out) else Path(out)
@@ -67,6 +71,7 @@ def convert(
             if is_footage(path):
                 clip = capture(path, person=person, trim=trim, preview=preview, warn=console.warn, progress=progress)
             else:
-                clip = trim_clip(load_motion(path, joints, source_fps, up), trim, path)
-            written = save_motion(target, without_travel(clip) if in_place else clip, to, fps)
+                clip = trim_clip(load_motion(path, joints, source_fps, up, models), trim, path)
+            clip = without_travel(clip) if in_place else clip
+            target, written = outputs.write(target, partial(save_motion, clip=clip, layout=to, fps=fps, models=models))
             console.result(target, as_json, clip_summary(written) if as_json else None)

@@ -1,6 +1,7 @@
 """Each fault that tools/fuzz.py, or reading its targets, has turned up."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -41,3 +42,9 @@ def test_a_bone_of_no_length_never_gives_a_flattened_rotation(bvh):
     # Feet cannot be levelled by a rest pose that is not standing.
     with pytest.raises(IamError, match="no length or no direction"):
         bvh(lambda text: re.sub(r"(LeftLeg\s+\{\s+OFFSET)[^\n]*", r"\1 0.4 0 0", no_feet(text)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_time_too_long_for_a_float_is_refused_without_a_warning(iam):
+    Path("a.csv").write_text(f"t,x,z\n2:{'1' * 9}e99,0,0\n{'1' * 400},1,1\n")
+    assert iam("generate", "--motion", "walks", "--path", "a.csv").refused("a.csv, line")

@@ -88,6 +88,7 @@ class BodyModels:
         self.path, self._warn = path, warn
         self._files = _files_in(path) if path.is_dir() else {}
         self._models = {} if self._files else {path: read_body_model(path)}
+        self.files = [*self._files.values(), *self._models]
         self._warned: set[tuple[str, str]] = set()
 
     def _model(self, path: Path) -> SmplModel:

@@ -207,6 +207,14 @@ def test_render_draws_their_body(iam, walk_file, folder, arrays):
     assert base64.b64encode(arrays["smplx"]["f"].astype("<u2").tobytes()).decode() in page.read_text()
 
 
+def test_convert_carries_a_body_out_and_back(iam, walk, walk_file, folder):
+    (theirs,) = iam("convert", walk_file, "--to", "smpl", "--body-model", folder, "-o", "smplx.npz").paths
+    (back,) = iam("convert", theirs, "--body-model", folder, "-o", "back.npz").paths
+    assert measure(load_motion(back).betas) == pytest.approx(measure(walk.betas), abs=2)
+    model = folder / "smplx/SMPLX_NEUTRAL.npz"
+    assert iam("convert", walk_file, "--body-model", folder, "-o", model).refused("also an input")
+
+
 def test_what_is_no_model_is_refused(iam, walk_file, folder, monkeypatch):
     for path, cause in (("nothing.npz", "no such file"), (walk_file, "lacks v_template"), (".", "no model files")):
         assert iam("render", walk_file, "--body-model", path).refused(cause)
