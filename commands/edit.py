@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -105,6 +106,6 @@ def edit(
         for request, own in zip(edits, targets, strict=True):
             results = edit_motion(generator, replace(request, **read), console.warn, progress)
             for path, result in zip(own, results, strict=True):
-                save_motion(path, result)
+                written, _ = outputs.write(path, partial(save_motion, clip=result))
                 console.warn(describe(result))
-                console.result(path, as_json, clip_summary(result) if as_json else None)
+                console.result(written, as_json, clip_summary(result) if as_json else None)

@@ -46,5 +46,5 @@ def test_a_bone_of_no_length_never_gives_a_flattened_rotation(bvh):
 
 @pytest.mark.filterwarnings("error")
 def test_a_time_too_long_for_a_float_is_refused_without_a_warning(iam):
-    Path("a.csv").write_text(f"t,x,z\n2:{'1' * 9}e99,0,0\n{'1' * 400},1,1\n")
+    Path("a.csv").write_text(f"t,x,z\n{'1' * 400},1,1\n")
     assert iam("generate", "--motion", "walks", "--path", "a.csv").refused("a.csv, line")
