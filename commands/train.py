@@ -22,6 +22,7 @@ def train(
     ] = None,
     rvq: Annotated[str | None, Option(help="The quantiser for --model masked; the shipped one by default.")] = None,
     text_encoder: Annotated[str | None, Option(help="A Hugging Face model's name, or its folder.")] = None,
+    image_encoder: Annotated[str | None, Option(help="An open_clip model, as ViT-B-16/openai.")] = None,
     steps: Annotated[int | None, Option(help="The whole run's length in steps.")] = None,
     minutes: Annotated[float | None, Option(help="The whole run's length in minutes; 60 by default.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in -o, with its own settings.")] = False,
@@ -39,7 +40,7 @@ def train(
     from iam_cli.engine.preparation.everyday import everyday_prompts
     from iam_cli.engine.training.session import train_model
 
-    what = dict(model=model, preset=preset, init=init, rvq=rvq, text_encoder=text_encoder)
+    what = dict(model=model, preset=preset, init=init, rvq=rvq, text_encoder=text_encoder, image_encoder=image_encoder)
     how = dict(steps=steps, minutes=minutes, batch_frames=batch_frames, rate=rate, seed=seed, rehearse=rehearse)
     stated = {name: value for name, value in [*what.items(), *how.items()] if value is not None}
     with console.progress() as progress:

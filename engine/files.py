@@ -14,6 +14,7 @@ from iam_cli.engine.errors import IamError
 _T = TypeVar("_T")
 BUNDLED = Path(__file__).parents[1] / "checkpoints"
 WEIGHTS_FILE = "model.safetensors"  # in a run folder
+PORTRAITS_FILE = "portraits.safetensors"  # in a dataset folder
 SHIPPED_DENOISER = BUNDLED / "diffusion.safetensors"
 SHIPPED_TOKENS = BUNDLED / "masked.safetensors"
 SHIPPED_EVALUATOR = BUNDLED / "evaluator.safetensors"

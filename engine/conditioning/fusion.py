@@ -1,17 +1,27 @@
 """Late fusion: motion text, identity text and one image token become one condition sequence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from iam_cli.engine.conditioning.text import Words
+from iam_cli.engine.conditioning.download import CLIP
+from iam_cli.engine.conditioning.text import MINILM, Words
 from iam_cli.engine.motion.clip import BETAS
 
-IMAGE_DIM = 512
 _IMAGE_GAIN = 6.0  # an image token has unit length, which is small beside a text's
 _USUAL_LOG_SECONDS = 1.6
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """The frozen encoders that a generator was trained beside, and how many features each gives."""
+
+    text_encoder: str = MINILM
+    text_features: int = 768
+    image_encoder: str = field(default=CLIP, kw_only=True)
+    image_features: int = field(default=512, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,16 +99,17 @@ class ReadsText(nn.Module):
 
 
 class Fusion(ReadsText):
-    def __init__(self, text_features: int, width: int) -> None:
-        super().__init__(text_features)
+    def __init__(self, encoders: Encoders, width: int) -> None:
+        super().__init__(text_features := encoders.text_features)
         self.motion, self.identity = _Reader(text_features, width), _Reader(text_features, width)
-        self.image = nn.Linear(IMAGE_DIM, width)
+        self.image = nn.Linear(encoders.image_features, width)
         self.duration = mlp(text_features, 64, 1)
         self.shape = mlp(width, width, BETAS)
 
     def _who(self, identity: Words, image: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         tokens, mask, summary = self.identity(*self._standard(identity))
-        token = self.image(summary.new_zeros(len(summary), IMAGE_DIM) if image is None else _IMAGE_GAIN * image)
+        image = summary.new_zeros(len(summary), self.image.in_features) if image is None else image
+        token = self.image(_IMAGE_GAIN * image)
         return (
             torch.cat([tokens, _normed(token)[:, None]], 1),
             nn.functional.pad(mask, (0, 1), value=True),

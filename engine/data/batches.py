@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from iam_cli.engine.conditioning.fusion import IMAGE_DIM, Prompt
+from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.data.dataset import Dataset
 from iam_cli.engine.data.draws import Draws, Groups
@@ -102,8 +102,10 @@ class Batches:
             if person < len(people):  # -1 - i is take i
                 pictures[person if person >= 0 else len(people) - 1 - person].append(row)
         self._pictures = _Choices(pictures)
-        tokens = portraits["tokens"] if portraits else np.zeros((0, IMAGE_DIM))
-        self._tokens = self._send(np.pad(tokens, ((0, 1), (0, 0))).astype(np.float32))  # the last row is no picture
+        # The last row is no picture.
+        self._tokens = (
+            self._send(np.pad(portraits["tokens"], ((0, 1), (0, 0))).astype(np.float32)) if portraits else None
+        )
         self._order = self._send(np.r_[np.abs(_MIRROR).argmax(0), MOTION_DIM : MOTION_DIM + BETAS])
         self._signs = self._send(np.r_[_MIRROR.sum(0), np.ones(BETAS, np.float32)])
         self._pool: dict[int, tuple[Draws, Tensor, Tensor]] = {}
@@ -153,6 +155,6 @@ class Batches:
         known = self._ordinary[body] | (pictures >= 0) | (given & (self.groups.ages[body] < 55))
         identities = np.where((next(roll) < mix.no_identity) & known, -1, self._sentences.pick(named, next(roll)))
         texts = map(self.embeddings.lookup, (captions, identities))
-        prompt = Prompt(next(texts), next(texts), self._tokens[self._send(pictures)])
+        prompt = Prompt(next(texts), next(texts), None if self._tokens is None else self._tokens[self._send(pictures)])
         seconds, shape_given, described = map(self._send, (self._seconds[span], given, self.groups.betas[named]))
         return Batch(states, offsets, prompt, seconds, shape_given, described, rows)

@@ -15,6 +15,7 @@ from iam_cli.engine.conditioning.download import CLIP
 from iam_cli.engine.conditioning.image import image_encoder
 from iam_cli.engine.data.dataset import Dataset
 from iam_cli.engine.devices import mixed_precision
+from iam_cli.engine.files import PORTRAITS_FILE
 from iam_cli.engine.formats.pictures import Picture
 from iam_cli.engine.formats.tensors import write_tensors
 from iam_cli.engine.motion import skeleton as sk
@@ -25,7 +26,6 @@ from iam_cli.engine.rendering.pictures import Look, portrait
 from iam_cli.engine.rendering.snapshot import snapshot
 from iam_cli.engine.vision.people import Sighting, find_people
 
-PORTRAITS_FILE = "portraits.safetensors"
 PLAIN_EVERY = 4  # the other pictures are varied
 _BATCH = 48
 Poses = Float[Array, "poses 22 3 3"]

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-from iam_cli.engine.conditioning.text import MINILM
+from iam_cli.engine.conditioning.fusion import Encoders
 
 
 @dataclass(frozen=True)
-class DenoiserConfig:
-    text_encoder: str = MINILM
-    text_features: int = 768
+class DenoiserConfig(Encoders):
     frames_per_token: int = 4
     width: int = 256
     layers: int = 6

@@ -44,7 +44,7 @@ class Denoiser(Network):
     def __init__(self, config: DenoiserConfig) -> None:
         super().__init__(config)
         width, patch = config.width, config.frames_per_token
-        self.fusion = Fusion(config.text_features, width)
+        self.fusion = Fusion(config, width)
         self.embed = nn.Linear(patch * STATE_DIM, width)
         # Known values get projections of their own: beside noisy channels they would drown.
         self.known_motion = zeroed(nn.Linear(patch * (MOTION_DIM + len(_GROUPS)), width, bias=False))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -24,7 +24,8 @@ def with_photos(
 ) -> tuple[list[Request], dict[Hashable, Tensor]]:
     """The requests with their bodies, and each photo's token. A body that is given beats the photo's."""
     images = dict.fromkeys(request.image for request in requests)
-    photos = {image: image if isinstance(image, Photo) else read_photo(image, warn) for image in images if image}
+    read = partial(read_photo, warn=warn, encoder=model.config.image_encoder)
+    photos = {image: image if isinstance(image, Photo) else read(image) for image in images if image}
     if any(r.image and r.body is None and "height_cm" not in r.who.stated for r in requests):
         warn(_NO_SCALE)
 

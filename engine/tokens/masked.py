@@ -6,19 +6,16 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from iam_cli.engine.conditioning.fusion import Fusion, mlp
+from iam_cli.engine.conditioning.fusion import Encoders, Fusion, mlp
 from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.network import Network
-from iam_cli.engine.conditioning.text import MINILM
 from iam_cli.engine.conditioning.transformer import WAVES, Blocks, Context, normed, places, zeroed
 from iam_cli.engine.motion.clip import BETAS
 from iam_cli.engine.tokens.quantiser import Quantiser, QuantiserConfig
 
 
 @dataclass(frozen=True)
-class MaskedConfig:
-    text_encoder: str = MINILM
-    text_features: int = 768
+class MaskedConfig(Encoders):
     width: int = 256
     layers: int = 6
     residual_layers: int = 3
@@ -59,7 +56,7 @@ class TokenModel(Network):
         self.quantiser = Quantiser(QuantiserConfig(**config.quantiser)).requires_grad_(False)
         sizes, width = self.quantiser.config, config.width
         self.hidden_code = sizes.codes  # stands for a masked token
-        self.fusion = Fusion(config.text_features, width)
+        self.fusion = Fusion(config, width)
         self.embed = nn.Embedding(sizes.codes + 1, width)
         self.first, self.choose = _Transformer(config, config.layers), zeroed(nn.Linear(width, sizes.codes))
         self.shape = mlp(width, width, BETAS)

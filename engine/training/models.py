@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from iam_cli.engine.conditioning.fusion import Encoders
 from iam_cli.engine.conditioning.network import Network, weights_file
 from iam_cli.engine.conditioning.text import MINILM, text_encoder
 from iam_cli.engine.diffusion.denoiser import Denoiser
@@ -34,12 +35,14 @@ def stored(model: str, name: str | Path) -> Network:
     return kind.load(path)[0]
 
 
-def _new(settings: Settings, normalise: Callable[[Network], None]) -> Network:
+def _new(settings: Settings, normalise: Callable[[Network], None], pictures: Callable[[str], int]) -> Network:
     kind, size = _MODELS[settings.model][0], dict(settings.size)
     check_fields(size, kind.CONFIG, settings.preset)
     if kind is not Quantiser:
         name = settings.text_encoder or MINILM
         size |= {"text_encoder": name, "text_features": text_encoder(name).encode(["a"]).features.shape[-1]}
+    if settings.image_encoder and issubclass(kind.CONFIG, Encoders):
+        size |= {"image_encoder": settings.image_encoder, "image_features": pictures(settings.image_encoder)}
     quantiser = stored("rvq", settings.rvq) if kind is TokenModel else None
     config = kind.CONFIG(**size, **({"quantiser": asdict(quantiser.config)} if quantiser else {}))
     counts = [value for name, value in vars(config).items() if type(value) is int and name != "most_leaps"]
@@ -54,12 +57,14 @@ def _new(settings: Settings, normalise: Callable[[Network], None]) -> Network:
     return model
 
 
-def first_model(settings: Settings, normalise: Callable[[Network], None]) -> Network:
+def first_model(settings: Settings, normalise: Callable[[Network], None], pictures: Callable[[str], int]) -> Network:
+    """`pictures` gives the size of an image encoder's tokens."""
     if not settings.init:
-        return _new(settings, normalise)
+        return _new(settings, normalise, pictures)
     model = stored(settings.model, settings.init)
-    if settings.text_encoder not in (None, getattr(model.config, "text_encoder", None)):
-        raise IamError(f"--init was trained with another text encoder than {settings.text_encoder}. Drop one of them.")
+    for name in ("text_encoder", "image_encoder"):
+        if (asked := getattr(settings, name)) not in (None, getattr(model.config, name, None)):
+            raise IamError(f"--init was trained beside another encoder than {asked}. Drop one of the two options.")
     if isinstance(model, Denoiser) and settings.model == "distilled":
         return model.rebuilt(_MOST_LEAPS, _MOST_LEAPS)
     # Leaps that were learned for the old weights would not follow the new ones.

@@ -19,12 +19,13 @@ from iam_cli.engine.data.embeddings import Embeddings, embeddings_for
 from iam_cli.engine.devices import Team, team_on
 from iam_cli.engine.errors import IamError, check_range
 from iam_cli.engine.files import check_writable, exclusive
-from iam_cli.engine.formats.tensors import read_tensors
+from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.progress import Progress, silent
 from iam_cli.engine.training.diffusion import DiffusionTask, DistillationTask
 from iam_cli.engine.training.evaluator import EvaluatorTask
 from iam_cli.engine.training.loop import train
 from iam_cli.engine.training.models import first_model, stored
+from iam_cli.engine.training.pictures import portraits_for
 from iam_cli.engine.training.settings import Settings, settle
 from iam_cli.engine.training.state import Run
 from iam_cli.engine.training.task import Task, fit_normalisation
@@ -52,8 +53,6 @@ def _task(
 ) -> Task:
     dataset, kind = load_dataset(source), _TASKS[settings.model]
     kind = TuningTask if kind is DiffusionTask and settings.init and settings.rehearse else kind
-    pictures = source / "portraits.safetensors"
-    portraits = read_tensors(pictures, "portraits")[1] if pictures.exists() else None
     if not any(span.split == "train" for span in dataset.spans):
         raise IamError(f"{source} has no spans in the train split.")
 
@@ -61,18 +60,30 @@ def _task(
     def embeddings(encoder: str) -> Embeddings:
         return embeddings_for(source, dataset, encoder, progress, team.device)
 
+    @cache
+    def portraits(encoder: str | None) -> dict[str, Array] | None:
+        return encoder and portraits_for(source, dataset, encoder, encoder == settings.image_encoder, progress) or None
+
+    def token_size(encoder: str) -> int:
+        if not (found := portraits(encoder)):
+            raise IamError(f"{source} has no bodies to draw for --image-encoder.")
+        return found["tokens"].shape[1]
+
     def batches(model: Network, split: str, frames: int, team: Team, passes: int = 1, workers: int = 0) -> Batches:
         spans = [span for span in dataset.spans if span.split == split]
         groups = Groups(dataset, spans, frames, settings.seed, kind.BALANCE, team)
         texts = embeddings(getattr(model.config, "text_encoder", MINILM))
-        return Batches(dataset, groups, texts, portraits, kind.MIX, passes, workers)
+        pictures = portraits(getattr(model.config, "image_encoder", None))
+        return Batches(dataset, groups, texts, pictures, kind.MIX, passes, workers)
 
     frames, alone = settings.batch_frames * team.size, Team(team.device)
     small = min(frames, _SMALL_BATCH)
     if run.state.exists() and run.weights.exists():
         model = stored(settings.model, run.weights)
     else:
-        model = first_model(settings, lambda new: fit_normalisation(new, batches(new, "train", small, alone)))
+        model = first_model(
+            settings, lambda new: fit_normalisation(new, batches(new, "train", small, alone)), token_size
+        )
     validation = batches(model, "val", small, alone) if any(span.split == "val" for span in dataset.spans) else None
     training = batches(model, "train", frames, team, settings.passes, workers)
     extra: dict[str, Any] = {"prompts": prompts()} if kind is TuningTask else {}

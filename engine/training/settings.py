@@ -28,6 +28,7 @@ class Settings:
     init: str | None = None
     rvq: str = "default"  # whose codes a masked model learns
     text_encoder: str | None = None
+    image_encoder: str | None = None
     steps: int | None = None
     minutes: float | None = 60.0
     batch_frames: int = 7000  # for each process

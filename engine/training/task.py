@@ -97,10 +97,11 @@ class Task(ABC):
         sentences, betas = (self.training if fusion.training or not self.validation else self.validation).described(
             extra, dice.rng
         )
-        if fusion.training and prompt.image is not None:
-            image = prompt.image + _IMAGE_NOISE * dice.normal(batch.rows, prompt.image.shape[1])
+        if fusion.training:
+            if (image := prompt.image) is not None:
+                image = (image + _IMAGE_NOISE * dice.normal(batch.rows, image.shape[1])) * image.any(1, keepdim=True)
             texts = (dice.blurred(words, batch.rows, fusion) for words in (prompt.motion, prompt.identity))
-            prompt = Prompt(next(texts), next(texts), image * prompt.image.any(1, keepdim=True))
+            prompt = Prompt(next(texts), next(texts), image)
             sentences = dice.blurred(sentences, extra, fusion)
         with self.precision():
             condition, expected = fusion(prompt), fusion.expected_betas(sentences)

@@ -127,3 +127,11 @@ def test_a_full_disk_leaves_the_last_checkpoint(iam, dataset, monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", half_written)
     assert iam("train", dataset, "--resume", "--steps", 2, "-o", "run").refused("No space left")
     assert {path: path.read_bytes() for path in Path("run").iterdir()} == before
+
+
+def test_another_image_encoder_is_recorded(iam, dataset, monkeypatch):
+    tokens = torch.eye(24)
+    monkeypatch.setattr("iam_cli.engine.data.portraits.image_encoder", lambda _: lambda seen: tokens[: len(seen)])
+    assert iam("train", dataset, *recipe("diffusion"), "--image-encoder", "Tiny/own", "--steps", 2, "-o", "run").paths
+    config = Denoiser.load(Path("run"))[0].config
+    assert (config.image_encoder, config.image_features) == ("Tiny/own", 24)
