@@ -64,7 +64,7 @@ POSES = [
 ]
 VIDEOS = [
     ("hen-walk", "walk", "global", ("137_06.bvh", 1.2, 6.2)),
-    ("tiptoe-walk", "walk", "global", ("136_28.bvh", 1.2, 6.2)),
+    ("sneak", "walk", "global", ("139_29.bvh", 3.0, 10.0)),
     ("side-kick", "jump", "local", "smpl/side_kick.npz"),
     ("lunge", "walk", "local", "media/lunge.mp4"),
     ("march", "walk", "global", ("142_11.bvh", 1.0, 6.0)),

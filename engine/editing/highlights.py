@@ -31,7 +31,7 @@ def calibration_frames(clip: Clip) -> int:
     moves = np.abs(np.diff(clip.rotations[:12], axis=0)).mean((1, 2, 3))
     if len(moves) <= 8:
         return 0
-    return int(np.flatnonzero(moves[:4] > 0.02 + 5 * np.median(moves)).max(initial=-1)) + 1
+    return int(np.flatnonzero(moves[:5] > 0.012 + 2 * np.median(moves)).max(initial=-1)) + 1
 
 
 def _effort(s: Signals) -> Float[Array, "frames"]:
@@ -41,8 +41,8 @@ def _effort(s: Signals) -> Float[Array, "frames"]:
 def _novelty(s: Signals) -> Float[Array, "frames"]:
     """How far each frame is from rest, which is the most upright pose with its feet together and its hands low."""
     feet, hands = s.joints[:, sk.ANKLES], s.joints[:, sk.WRISTS, 1].mean(1)
-    ease = s.joints[:, sk.HEAD, 1] - length(feet[:, 0] - feet[:, 1]) - 0.3 * hands - 3 * flight(s)
-    rest = s.joints[smooth(ease, 0.1 * s.fps).argmax()]
+    ease = s.joints[:, sk.HEAD, 1] - 0.5 * length(feet[:, 0] - feet[:, 1]) - 0.3 * hands - 3 * flight(s)
+    rest = s.joints[smooth(ease, 0.25 * s.fps).argmax()]
     return smooth(length(s.joints - rest) @ _TELLING / _TELLING.sum() + 2 * flight(s), 0.03 * s.fps)
 
 
@@ -64,6 +64,11 @@ def active_part(s: Signals, key: int) -> tuple[int, int]:
     """The action round `key`, with its wind-up and recovery, and without the waiting."""
     novelty, effort, frames = _novelty(s), _effort(s), np.arange(len(s.root))
     start, end = _round(key, novelty > 0.45 * novelty[key], s.frames(0.1))
+    # A slow action is followed on down to rest.
+    falling = (novelty > 0.15 * novelty[key]) & (
+        rates(smooth(novelty, 0.1 * s.fps), s.fps) * np.sign(key - frames) > 0.15 * novelty[key]
+    )
+    start, end = _round(key, falling | (frames >= start) & (frames < end), 1)
     near = (frames >= start - s.frames(0.7)) & (frames < end + s.frames(0.5))
     busy = near & (effort > 0.35 * effort[near].max()) | (frames >= start) & (frames < end)
     start, end = _round(key, busy, s.frames(0.12))
@@ -89,7 +94,9 @@ def period(s: Signals) -> int | None:
     than it does at shorter lags.
     """
     states = _states(s)[: s.frames(60)]
-    lags = np.arange(1, min(int(0.65 * len(states)), s.frames(_LONGEST_PERIOD)))
+    # Two kicks are still a one-off. Two strides are a gait, and a slow exercise may fit a video only twice.
+    fewest = 1.55 if travels(s) or len(states) >= s.frames(8) else 2.4
+    lags = np.arange(1, min(int(len(states) / fewest), s.frames(_LONGEST_PERIOD)))
     if len(lags) <= s.frames(_SHORTEST_PERIOD):
         return None
     differences = np.array([np.square(states[lag:] - states[:-lag]).mean() for lag in lags])

@@ -109,15 +109,17 @@ def _on_body(clip: Clip, betas: Float[Array, "10"]) -> Clip:
 
 
 def _repeated(part: Clip, order: Array, gap: int, steer: Clip | None) -> tuple[Clip, Bool[Array, "frames 22"]]:
-    """The frames of `part` in this order, with `gap` frames free on each side of a join; it turns as `steer` does."""
+    """The frames of `part` in this order, turning as `steer` does. Held frames and `gap` round a join are free."""
     features = ft.encode(part, skeleton_of(part.betas))
     features[0, : ft.TURN.stop] = features[min(1, len(part) - 1), : ft.TURN.stop]
     turns = steps(facing_of(part))
-    turns = (turns - turns.mean() * (abs(turns.sum()) < np.pi))[order]  # a drift goes, and a spin stays
+    held = np.diff(order, prepend=-1) == 0
+    turns = (turns - turns.mean() * (abs(turns.sum()) < np.pi))[order] * ~held  # a drift goes, and a spin stays
     if steer is not None:
         course = steps(smooth(facing_of(steer), 0.5 * FPS))
         turns += np.pad(course, (0, max(0, len(order) - len(course))))[: len(order)]
-    features, free = features[order], peaks(steps(order) < 0, gap)
+    features, free = features[order], peaks(steps(order) < 0, gap) | held
+    features[held, ft.TRAVEL] = 0
     features[:, ft.TURN] = to_6d(about(Y, -turns))
     features += envelope(free.astype(np.float32), 1)[:, None] * (smooth(features, gap / 2.5) - features)
     return ft.decode(features, part.betas), _all_known(len(order)) & ~free[:, None]
@@ -142,9 +144,18 @@ def _global(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Ins
     part = _on_body(source, edit.base.betas)[start:end]
     gap = max(2, min(round(FPS * (0.17 if period else 0.35)), len(part) // 4))
     steer = _section(edit) if highlights.travels(signals) else None
-    clip, known = _repeated(part, np.arange(frames) % len(part), gap, steer)
-    known[key := min(key - start, len(part) - 1)] = True
-    return Insert(clip, known, key, part[key : key + 1], "global", 0, 0), start, end
+    key, order = min(key - start, len(part) - 1), np.arange(frames)
+    if period:  # it starts from rest, where there is time to reach the key pose from there
+        before = np.arange(min(period, frames, len(part)))
+        order += (
+            key
+            - highlights.apart(signals.joints[start + (key - before) % len(part)], signals.joints[start + key]).argmax()
+        )
+    else:  # a one-off action is never cut short: after its last whole showing, the model goes on
+        order = np.minimum(order, max(frames // len(part), 1) * len(part) - 1)
+    clip, known = _repeated(part, order % len(part), gap, steer)
+    known[own := key - int(order[0])] = True
+    return Insert(clip, known, own, part[key : key + 1], "global", 0, 0), start, end
 
 
 def _local(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Insert, int, int]:

@@ -52,7 +52,7 @@ def blend_for(base: Signals, start: int, insert: Signals) -> float:
     """Seconds: longer for a pose that is further off, a change of pace, or a turn that must be undone."""
     ends = np.minimum([start, start + len(insert.root) - 1], len(base.root) - 1)
     if len(insert.root) == 1 and flight(base)[ends[0]] > AIRBORNE:
-        return 0.45  # about from take-off to landing, so that the jump itself stays
+        return 0.55  # from the crouch to the landing, so that the jump itself stays
     mismatch = max(float(_mismatch(base, int(frame), insert, own)) for frame, own in zip(ends, (0, -1), strict=True))
     turn = insert.turn(0, len(insert.root)) - base.turn(ends[0], ends[1] + 1)
     turning = abs((turn + 180) % 360 - 180) / 360
