@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, BodyModel, InPlace, Person, Preview, Trim
+from iam_cli.commands.options import AsJson, BodyModel, InPlace, JointMap, Person, Preview, SourceFps, Trim, Up
 
 
 def convert(
@@ -19,15 +19,9 @@ def convert(
     ] = None,
     kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
     fps: Annotated[float | None, Option(help="Resample to this frame rate.")] = None,
-    source_fps: Annotated[
-        float | None, Option(help="The input's frame rate, where it states none or a wrong one.")
-    ] = None,
-    up: Annotated[
-        Literal["x", "y", "z", "-x", "-y", "-z"] | None, Option(help="The input's up axis, where it is found wrongly.")
-    ] = None,
-    joint_map: Annotated[
-        str | None, Option("--map", help="Name joints that were not found: left_hip=ThighL,... or a JSON file.")
-    ] = None,
+    source_fps: SourceFps = None,
+    up: Up = None,
+    joint_map: JointMap = None,
     person: Person = None,
     trim: Trim = None,
     preview: Preview = None,

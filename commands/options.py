@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,4 +20,12 @@ Person = Annotated[
 Trim = Annotated[str | None, typer.Option(metavar="START:END", help="Use only these seconds: 1.5:4, or 2: or :4.")]
 Preview = Annotated[
     Path | None, typer.Option(help="Also draw the found skeleton over the footage, in this .mp4, .gif or .png file.")
+]
+SourceFps = Annotated[float | None, typer.Option(help="The input's frame rate, where it states none or a wrong one.")]
+Up = Annotated[
+    Literal["x", "y", "z", "-x", "-y", "-z"] | None,
+    typer.Option(help="The input's up axis, where it is found wrongly."),
+]
+JointMap = Annotated[
+    str | None, typer.Option("--map", help="Name joints that were not found: left_hip=ThighL,... or a JSON file.")
 ]

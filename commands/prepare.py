@@ -1,27 +1,60 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson
+from iam_cli.commands.options import AsJson, BodyModel, JointMap, SourceFps, Up
+
+
+def _sentence(facts: dict[str, Any]) -> str:
+    time = f"{facts['hours']:.3g} hours" + f" ({60 * facts['hours']:.1f} minutes)" * (facts["hours"] < 1)
+    splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
+    return (
+        f"Prepared {time}. Spans: {splits}, {facts['derived_spans']:,} derived. "
+        f"Captions: {facts['captions']:,} ({facts['model_labelled_captions']:,} model-labelled). "
+        f"Bodies: {facts['real_bodies']:,} real, {facts['bodies']:,} synthesised. Files skipped: {facts['skipped']:,}."
+    )
 
 
 def prepare(
-    source: Annotated[Path, Argument(help="A folder of BVH or other motion files.")],
+    source: Annotated[Path, Argument(help="A folder of motion files, videos and photos; HumanML3D; or one file.")],
     out: Annotated[Path, Option("--out", "-o", help="The dataset folder to write.")],
     captions: Annotated[
-        Path | None, Option(help="A table with the columns file and caption. By default captions.csv in SOURCE.")
+        Path | None, Option(help="A table with the columns file and caption. By default any captions.csv in SOURCE.")
     ] = None,
+    unlisted: Annotated[bool, Option("--unlisted", help="Also take the files that the table does not name.")] = False,
+    split: Annotated[
+        Literal["performer", "file"] | None, Option(help="Make train, val and test splits that share none of these.")
+    ] = None,
+    hold_out: Annotated[float | None, Option(help="With --split, the share for val and test; 0.2 by default.")] = None,
+    augment: Annotated[bool, Option(help="Add loops, cuts, mixes and more wordings to the train split.")] = True,
     straighten: Annotated[
         bool, Option("--straighten", help="Unbend knees and elbows that never come straight, as in the CMU library.")
     ] = False,
+    body_model: BodyModel = None,
+    source_fps: SourceFps = None,
+    up: Up = None,
+    joint_map: JointMap = None,
+    portraits: Annotated[int, Option(help="Draw this many pictures of bodies, to train the image input.")] = 0,
+    image_encoder: Annotated[str | None, Option(help="An open_clip model for pictures, as ViT-B-16/openai.")] = None,
+    workers: Annotated[int | None, Option(help="Processes; by default one a core, up to 8.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn captioned motion capture into a dataset for `iam train`."""
-    from iam_cli.engine.preparation.pipeline import prepare_folder
+    """Turn motion capture, videos or HumanML3D into a dataset for `iam train`. Run it again to resume or update."""
+    if hold_out is not None and not split:
+        raise BadParameter("it needs --split.", param_hint="--hold-out")
+    from iam_cli.engine.formats.motion_files import read_joint_map
+    from iam_cli.engine.preparation.pipeline import Options, prepare_folder
+    from iam_cli.engine.preparation.recordings import Reading
     from iam_cli.engine.summary import dataset_summary
 
+    reading = Reading(straighten, augment, body_model, source_fps, up, read_joint_map(joint_map) if joint_map else None)
+    share = Options.hold_out if hold_out is None else hold_out
+    options = Options(captions, unlisted, reading, split, share, portraits, image_encoder, workers)
     with console.progress() as progress:
-        dataset = prepare_folder(source, captions or source / "captions.csv", out, straighten, console.warn, progress)
-    console.result(out, as_json, dataset_summary(dataset))
+        prepare_folder(source, out, options, console.warn, progress)
+    facts = dataset_summary(out)
+    if not as_json:
+        console.warn(_sentence(facts))
+    console.result(out, as_json, facts)

@@ -1,11 +1,10 @@
 """The facts that `iam info` prints about a clip, a dataset or a checkpoint."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from iam_cli.engine.body.model import joints_of
-from iam_cli.engine.data.dataset import MOTION_FILE, Dataset, load_dataset
+from iam_cli.engine.data.dataset import MOTION_FILE, SPLITS, dataset_counts
 from iam_cli.engine.evaluation.physical import skate_ratio
 from iam_cli.engine.files import WEIGHTS_FILE
 from iam_cli.engine.formats.motion_files import load_motion
@@ -25,24 +24,22 @@ def clip_summary(clip: Clip) -> dict[str, Any]:
     )
 
 
-def dataset_summary(dataset: Dataset) -> dict[str, Any]:
-    captioned = [span for span in dataset.spans if not span.derived]
+def dataset_summary(folder: Path) -> dict[str, Any]:
+    counts = dataset_counts(folder)
+    others = ("model_labelled_captions", "derived_spans", "model_labelled_wordings", "bodies", "real_bodies", "skipped")
     return {
         "kind": "dataset",
-        "spans": len(captioned),
-        "hours": round(sum(span.seconds for span in captioned) / 3600, 3),
-        "captions": sum(len(span.captions) for span in captioned),
-        "splits": dict(Counter(span.split for span in captioned)),
-        "derived_spans": len(dataset.spans) - len(captioned),
-        "model_labelled_wordings": sum(len(span.extra_captions) for span in dataset.spans),
-        "bodies": len(dataset.identities),
-    }
+        "spans": counts["spans"],
+        "hours": round(counts["milliseconds"] / 3.6e6, 4),
+        "captions": counts["captions"],
+        "splits": {split: counts[split] for split in SPLITS if counts[split]},
+    } | {name: counts[name] for name in others}
 
 
 def _tensors_summary(path: Path) -> dict[str, Any]:
     header = read_header(path)
     if header["kind"] == "dataset":
-        return dataset_summary(load_dataset(path.parent))
+        return dataset_summary(path.parent)
     if header["kind"] != "diffusion":
         return header
     from iam_cli.engine.diffusion.checkpoint import load_denoiser  # needs torch, which nothing else here does
@@ -56,7 +53,7 @@ def summary(path: Path) -> dict[str, Any]:
         return (
             _tensors_summary(weights)
             if weights.exists() and not (path / MOTION_FILE).exists()
-            else dataset_summary(load_dataset(path))
+            else dataset_summary(path)
         )
     if path.suffix.lower() == ".safetensors":
         return _tensors_summary(path)

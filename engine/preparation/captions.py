@@ -1,10 +1,12 @@
 """Model-labelled captions that widen a dataset's wording."""
 
+import math
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from random import Random
+from typing import Any
 
 from iam_cli.engine.data.dataset import Span
 from iam_cli.engine.preparation.grammar import conjugate, expand, inflect, load, sentence, subject
@@ -24,6 +26,10 @@ class Label:
     side: str = ""  # of the limb
     way: str = ""  # of the travel or the turn
     parts: tuple["Label", ...] = ()  # what a link puts together
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Label":
+        return cls(**{**stored, "span": Span(**stored["span"]), "parts": tuple(map(cls.from_json, stored["parts"]))})
 
     def _phrase(self, rng: Random) -> str:
         wording = load("wording")
@@ -111,8 +117,8 @@ def _swaps() -> tuple[re.Pattern[str], dict[str, list[str]]]:
 
 def reword(caption: str, verbs: Collection[str], rng: Random) -> str:
     """The same caption with another subject or mood, and some of its words swapped for synonyms."""
-    if re.search("[{}<>~@]", caption):
-        return caption  # a user's words are never read as a pattern
+    if re.search("[{}<>~@|]", caption) or len(caption) > 250:
+        return caption  # a user's words are never read as a pattern, nor made too long for the encoder
     pattern, swaps = _swaps()
     order = inflect(caption.partition(" ")[0], "s") in verbs and not re.match(r"\w+ \w+ing\b", caption)
     text = pattern.sub(lambda found: rng.choice(swaps[found[1]]) if rng.random() < 0.45 else found[0], caption)
@@ -120,3 +126,11 @@ def reword(caption: str, verbs: Collection[str], rng: Random) -> str:
         marked = re.sub(r"(^|and |then )(\w+)", lambda m: m[0] + "~" * (not m[1] or inflect(m[2], "s") in verbs), text)
         return _as_typed(sentence(marked, rng), rng)
     return _as_typed(_SUBJECT.sub(lambda _: subject(rng) if rng.random() < 0.75 else "", text).strip(), rng)
+
+
+def worded(label: Label, share: float, verbs: Collection[str], rng: Random) -> Span:
+    """The span with `share` or so more wordings. Repeats stay, since plain wordings are the common ones."""
+    span, count = label.span, math.ceil(share)
+    extra = [reword(rng.choice(span.captions), verbs, rng) for _ in range(min(count + 5, 40)) if span.captions]
+    extra += [label.write(rng) for _ in range(count if span.captions else 2 * count + 2) if label.wording]
+    return replace(span, extra_captions=sorted(filter(None, extra)))

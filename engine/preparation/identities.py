@@ -1,14 +1,24 @@
 """Model-labelled sentences that describe a body."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cache
 from random import Random
 
-from iam_cli.engine.body.population import Person
+from iam_cli.engine.body.crowd import FEATURES, LOG_BMI, crowd
+from iam_cli.engine.body.measurements import measurement
+from iam_cli.engine.body.population import TRAITS, Person
+from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.preparation.grammar import load
 
 _DECADES = ("twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties", "nineties")
+_PRONOUNS = (
+    ("he|she", "the person"),
+    ("himself|herself", "themselves"),
+    (r"him|her(?=\W*$|[,.;]| (?:and|then|with|to|in|on|while|as)\b)", "them"),
+    ("his|her", "their"),
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +85,7 @@ def _age(person: Person, rng: Random) -> str:
 
 def describe(person: Person, rng: Random) -> str:
     """Terse or full, in any order. Stated heights and masses are not here: they are parsed, and imposed exactly."""
-    states_age = rng.random() < (0.35 if person.age > 60 else 0.1)
+    states_age = rng.random() < (0.35 if person.age > 60 else 0.1) and math.isfinite(person.age)
     picked = _pick(person, rng, {"age"} if states_age else set())
     noun = _noun(person, picked["a"], rng)
     before = [
@@ -104,3 +114,37 @@ def describe(person: Person, rng: Random) -> str:
     return (
         re.sub(r"^a (?=[aeiou])", "an ", " ".join(" ".join(parts).split()).replace(" ,", ",").strip(", ")) or "person"
     )
+
+
+def describe_real(betas: Array, female: bool | None, rng: Random) -> list[str]:
+    """Sentences for a body that was measured or filmed. Its shape does not tell its age, so none is said."""
+    features = crowd().read(betas)
+    traits = {name: float(features[FEATURES.index(name)]) for name in TRAITS}
+    traits |= {"age": math.nan, "female": float(traits["female"] > 0.5 if female is None else female)}
+    person = Person(betas, float(measurement("height_cm", betas)), math.exp(features[LOG_BMI]), **traits)
+    return [describe(person, rng) for _ in range(6)]
+
+
+@cache
+def _mentions() -> re.Pattern[str]:
+    looks = {words for entry in _entries() for role, words in entry.wordings if role == "is"}
+    looks |= {*_split(load("identities")["degrees"]), *_split(load("identities")["looks"])}
+    look = "|".join([r"\d+[ -]years?[ -]old", *map(re.escape, sorted(looks, key=lambda words: (-len(words), words)))])
+    people = "|".join(_split(load("identities")["people"]))
+    mention = rf"(?:(?:{look})(?:,? and |,? )){{0,6}}(?:{people})\b(?![ -](?:eight|8|of\b|like))"
+    return re.compile(rf"(?:^|\b(like |as if |as |be |imitat\w+ |mimic\w+ )?(a|an|the|this) ){mention}", re.I)
+
+
+def without_identity(caption: str) -> str:
+    """A motion caption that says nothing of whose body moves. A likeness, as in "like an old man", tells the manner."""
+
+    def anyone(found: re.Match[str]) -> str:
+        plain = found[1] or re.fullmatch(r"(\w+ )?(person|figure)", found[0], re.I) and found[2]
+        return (
+            found[0] if plain else f"{found[2]} person" if (found[2] or "").lower() in ("the", "this") else "a person"
+        )
+
+    caption = _mentions().sub(anyone, caption)
+    for words, neutral in _PRONOUNS:
+        caption = re.sub(rf"\b(?:{words})\b", neutral, caption, flags=re.I)
+    return caption

@@ -1,110 +1,170 @@
-"""A folder of motion files and a captions table to a dataset."""
+"""A library to a dataset, a shard at a time: read the files, mix new examples, word them all, and list the result."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import replace
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
 from iam_cli.engine.body.population import SEEN, population
-from iam_cli.engine.conditioning.text import MINILM
-from iam_cli.engine.data.dataset import MOTION_FILE, SPLITS, Dataset, Span, Take, save_dataset
-from iam_cli.engine.data.embeddings import embeddings_for
-from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import check_writable
-from iam_cli.engine.formats.table import read_table
-from iam_cli.engine.preparation.captions import Label, reword, verbs_in
+from iam_cli.engine.capture.footage import is_footage
+from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, Take, counts_of, read_takes, save_sharded, write_part
+from iam_cli.engine.errors import IamError, check_range
+from iam_cli.engine.evaluation.workers import workers
+from iam_cli.engine.files import check_writable, exclusive
+from iam_cli.engine.motion.clip import FPS_RANGE
+from iam_cli.engine.preparation.captions import verbs_in, worded
 from iam_cli.engine.preparation.identities import describe
+from iam_cli.engine.preparation.keyframes import drop_stale_portraits, store_portraits
 from iam_cli.engine.preparation.mixes import mixes
 from iam_cli.engine.preparation.pool import Pool
-from iam_cli.engine.preparation.takes import SHORTEST, prepare_file
+from iam_cli.engine.preparation.recordings import Reading, body_models
+from iam_cli.engine.preparation.shards import Job, jobs_for, make_shard, read_labels, shard_name
+from iam_cli.engine.preparation.sources import Warn, find_sources
+from iam_cli.engine.preparation.splits import split
 from iam_cli.engine.progress import Progress, silent
 
-_SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "valid": "val", "validation": "val"}
 _BODIES_A_SPAN, _FEWEST_BODIES = 3, 300
+_BALANCE = 0.6  # training draws a span by the size of its class to minus this power
+_FILES_A_WORKER = 60  # fewer do not repay starting a process
 
 
-def read_captions(table: Path) -> dict[str, list[Span]]:
-    """The spans of each file. Those that a prop holds up are left out: the model's floor is flat."""
-    files: dict[str, dict[tuple[float, float], Span]] = defaultdict(dict)
-    for row in read_table(table, ["file", "caption"]):
-        cells, end = row.cells, row.number("end")
-        times = (row.number("start") or 0.0, math.inf if end is None else end)
-        if times[0] < 0 or times[1] - times[0] < SHORTEST:
-            raise IamError(f"{row.where}: a span starts at 0 s or later and lasts at least {SHORTEST} s.")
-        if (split := _SPLIT_NAMES.get(cells.get("split", "train").lower())) is None:
-            raise IamError(f"{row.where}: the split {cells['split']!r} is not one of {', '.join(SPLITS)}.")
-        if cells.get("support", "").lower() != "prop":
-            span = Span(0, *times, [], [], cells.get("action", "").lower(), split, cells.get("performer", ""))
-            files[row.text("file").replace("\\", "/")].setdefault(times, span).captions.append(row.text("caption"))
-    return {name: list(spans.values()) for name, spans in sorted(files.items())}
+@dataclass(frozen=True)
+class Options:
+    captions: Path | None = None
+    unlisted: bool = False
+    reading: Reading = field(default_factory=Reading)
+    split_by: str | None = None
+    hold_out: float = 0.2
+    portraits: int = 0
+    image_encoder: str | None = None
+    workers: int | None = None
 
 
-def _captioned(labels: list[Label]) -> list[Span]:
-    """Each span gets wordings in proportion to how often it is drawn. Repeats stay: plain wordings are common."""
-    sizes, rng, spans = Counter(label.span.action for label in labels), Random(0), []
-    verbs, most = (
-        verbs_in(caption for label in labels for caption in label.span.captions),
-        min(30 + len(labels) / 40, 105),
-    )
-    for label in labels:
-        span = label.span
-        count = math.ceil(most * sizes[span.action] ** -0.6 * min(span.weight, 6))
-        extra = [reword(rng.choice(span.captions), verbs, rng) for _ in range(min(count + 5, 40)) if span.captions]
-        extra += [label.write(rng) for _ in range(count if span.captions else 2 * count + 2) if label.wording]
-        spans.append(replace(span, extra_captions=sorted(filter(None, extra))) if span.split == "train" else span)
-    return spans
+@dataclass
+class _Census:
+    """What wording one shard needs to know of all the others. It grows with their variety, and not their number."""
+
+    sizes: Counter[str] = field(default_factory=Counter)
+    weights: Counter[tuple[str, bool]] = field(default_factory=Counter)
+    verbs: set[str] = field(default_factory=set)
+    given: int = 0
+
+    def count(self, shard: Path, pool: Pool | None) -> None:
+        takes = read_takes(shard)
+        for label in read_labels(shard):
+            if (span := label.span).split == "train":
+                self.sizes[span.action] += 1
+                self.weights[span.action, span.derived] += round(100 * span.weight)
+                self.verbs |= verbs_in(span.captions)
+                self.given += not span.derived
+                if pool and span.derived and label.wording:
+                    pool.add(takes[span.take], replace(label, span=replace(span, captions=[])))
+
+    def derived_weight(self) -> float:
+        """A few clips are there to be learned, so what is derived from them must not drown them out."""
+        odds = [0.0, 0.0]
+        for (action, derived), weight in self.weights.items():
+            odds[derived] += weight * self.sizes[action] ** -_BALANCE
+        return min(1, (0.3 + self.given / 600) * odds[False] / (odds[True] or 1))
 
 
-def complete(takes: list[Take], labels: list[Label]) -> Dataset:
-    pool = Pool()
-    for label in labels:
-        if label.span.derived and label.wording:
-            pool.add(takes[label.span.take], replace(label, span=replace(label.span, captions=[])))
+def _word(census: _Census, augment: bool, shard: Path) -> tuple[str, Counter[str]]:
+    """Write the shard's spans, each with wordings in proportion to how often it is drawn."""
+    rng, scale, most = Random(0), census.derived_weight(), min(30 + census.sizes.total() / 40, 105)
+    spans = []
+    for label in read_labels(shard):
+        span = replace(label.span, weight=label.span.weight * (scale if label.span.derived else 1))
+        if augment and span.split == "train":
+            share = most * census.sizes[span.action] ** -_BALANCE * min(span.weight, 6)
+            rng.seed(f"{span.action} {span.start} {span.end} {len(spans)} {span.captions}")
+            span = worded(replace(label, span=span), share, census.verbs, rng)
+        spans.append(span)
+    # Named by content, so that the dataset which is being replaced stays whole until the new one is listed.
+    path = shard.with_name(shard_name(shard.name, spans))
+    write_part(path, [], {"spans": spans})
+    return path.name, counts_of(read_takes(shard), spans)
+
+
+def _mix(path: Path, pool: Pool, progress: Progress) -> None:
+    takes, labels = [], []
     for piece in mixes(pool):
         labels.append(replace(piece.label, span=replace(piece.label.span, take=len(takes))))
         takes.append(Take.of(f"{piece.label.wording} (mixed)", piece.clip))
-    rng, people = Random(0), population(min(max(_FEWEST_BODIES, _BODIES_A_SPAN * len(labels)), SEEN))
-    identities = [[describe(person, rng) for _ in range(3 if person.ordinary else 7)] for person in people]
-    return Dataset(takes, _captioned(labels), identities)
+        progress("Mixing new examples", len(takes), len(takes) + 200)
+    write_part(path, takes, {"labels": labels, "keyframes": []})
 
 
-def prepare(
-    source: Path,
-    files: dict[str, list[Span]],
-    straighten: bool,
-    warn: Callable[[str], None],
-    progress: Progress = silent,
-) -> Dataset:
-    """A file that cannot be used is reported through `warn` and skipped."""
-    if not source.is_dir():
-        raise IamError(f"{source} is not a folder of motion files.")
-    takes: list[Take] = []
-    labels: list[Label] = []
-    for done, (name, spans) in enumerate(files.items(), 1):
-        try:
-            own_takes, own_labels = prepare_file(source / name, name, spans, straighten)
-        except IamError as error:
-            warn(f"Skipped: {error}")
-        else:
-            labels += [
-                replace(label, span=replace(label.span, take=label.span.take + len(takes))) for label in own_labels
-            ]
-            takes += own_takes
-        progress("Reading motion", done, len(files))
-    if not labels:
-        raise IamError(f"None of the files that the captions name could be read from {source}.")
-    return complete(takes, labels)
+def _read(jobs: list[Job], team: Executor | None, warn: Warn, progress: Progress) -> int:
+    """Make every shard, and count the files that were skipped."""
+    done, skipped, said = 0, 0, set()
+    progress("Reading motion", 0, total := sum(len(job.sources) for job in jobs))
+    for job, report in zip(jobs, (team.map if team else map)(make_shard, jobs), strict=True):
+        for message in [*report["notes"], *(f"Skipped: {skip}" for skip in report["skips"])]:
+            if message not in said:
+                warn(message)
+                said.add(message)
+        skipped += len(report["skips"])
+        progress("Reading motion", done := done + len(job.sources), total)
+    if skipped == total:
+        raise IamError(f"None of the files could be read from {jobs[0].root}.")
+    return skipped
 
 
-def prepare_folder(
-    source: Path, table: Path, out: Path, straighten: bool, warn: Callable[[str], None], progress: Progress
-) -> Dataset:
-    """Write the dataset, and the default text encoder's embeddings beside it."""
-    files = read_captions(table)
-    check_writable(out / MOTION_FILE)
-    dataset = prepare(source, files, straighten, warn, progress)
-    save_dataset(out, dataset)
-    embeddings_for(out, dataset, MINILM, progress)
-    return dataset
+def _identities(spans: int) -> Iterator[list[str]]:
+    rng = Random(0)
+    for person in population(min(max(_FEWEST_BODIES, _BODIES_A_SPAN * spans), SEEN)):
+        yield [describe(person, rng) for _ in range(3 if person.ordinary else 7)]
+
+
+def _sweep(folder: Path, used: set[str]) -> None:
+    """Delete the shards of earlier runs, and nothing else."""
+    for path in folder.iterdir():
+        if (ours := re.fullmatch(r"([0-9a-f]{20})(\.safetensors|-\d+\.jpg)", path.name)) and ours[1] not in used:
+            path.unlink()
+
+
+def _build(jobs: list[Job], out: Path, options: Options, team: Executor | None, warn: Warn, progress: Progress) -> None:
+    counts = Counter(skipped=_read(jobs, team, warn, progress))
+    shards, census, pool = [job.path for job in jobs], _Census(), Pool()
+    for shard in shards:
+        census.count(shard, pool)
+    if options.reading.augment:
+        shards.append(out / SHARDS / shard_name([shard.name for shard in shards], census.sizes))
+        if not shards[-1].exists():
+            _mix(shards[-1], pool, progress)
+        census.count(shards[-1], None)
+    listed = []
+    results = (team.map if team else map)(partial(_word, census, options.reading.augment), shards)
+    for shard, (spans_file, own) in zip(shards, results, strict=True):
+        listed.append((shard.name, spans_file))
+        counts += own
+        progress("Wording captions", len(listed), len(shards))
+    identities = list(_identities(counts["spans"] + counts["derived_spans"]))
+    drop_stale_portraits(out)
+    save_sharded(out, listed, identities, counts + Counter(bodies=len(identities)))
+    _sweep(out / SHARDS, {Path(name).stem for pair in listed for name in pair})
+    store_portraits(out, shards, options.portraits, options.image_encoder, progress)
+
+
+def prepare_folder(source: Path, out: Path, options: Options, warn: Warn, progress: Progress = silent) -> None:
+    """A file that cannot be used is reported through `warn` and skipped. Finished shards in `out` are used again."""
+    check_range("hold-out", options.hold_out, (0.01, 0.9))
+    check_range("workers", options.workers, (1, 256))
+    check_range("portraits", options.portraits, (0, 1_000_000))
+    check_range("source-fps", options.reading.fps, FPS_RANGE)
+    if options.reading.body_model:
+        body_models(options.reading.body_model)  # a bad model is one error, and not a skip for every file
+    root, sources = find_sources(source, options.captions, options.unlisted, warn)
+    if options.split_by:
+        sources = split(sources, options.split_by, options.hold_out)
+    check_writable(out / SHARDS / MOTION_FILE)
+    jobs = list(jobs_for(root, sources, options.reading, out / SHARDS))
+    work = sum(_FILES_A_WORKER / 2 if is_footage(Path(source.name)) else 1 for source in sources)
+    count = options.workers or min(os.cpu_count() or 1, 8, 1 + int(work // _FILES_A_WORKER))
+    with exclusive(out), workers(count) as team:
+        _build(jobs, out, options, team if count > 1 else None, warn, progress)

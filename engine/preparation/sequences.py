@@ -25,7 +25,7 @@ _AFTER = {
     "fall back": "get up",
     "kneel down": "",
 }
-_RISING = set(_AFTER.values())
+_RISING = set(_AFTER.values()) - {""}
 _EITHER_SPEED = (
     "turn half", "turn quarter", "turn full", "wave", "clap", "squat", "squat again", "raise one", "raise both", "kick",
     "punch one", "sit down", "stand up", "crouch down", "bow", "reach floor", "pick up", "walk back", "walk aside",

@@ -1,17 +1,15 @@
-"""One source file to takes and spans: retargeted, cleaned, and with derived examples beside the captioned ones."""
+"""A recording cleaned for training, and the examples that are cut or looped from its spans."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from random import Random
 
 import numpy as np
 
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.body.retarget import on_floor
-from iam_cli.engine.data.dataset import Span, Take
-from iam_cli.engine.errors import IamError
-from iam_cli.engine.formats.motion_files import load_motion
+from iam_cli.engine.data.dataset import Span
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import FPS, Clip, resample
@@ -130,57 +128,39 @@ def _loops(clip: Clip, signals: Signals, span: Span, rng: Random) -> list[tuple[
     return [(repeat(clip, signals, cycle, 0.0), Label(replace(looped, captions=captions), wording))]
 
 
-def prepare_file(path: Path, name: str, spans: list[Span], straighten: bool) -> tuple[list[Take], list[Label]]:
-    """Each label's `take` counts from 0 among the takes returned."""
-    source = load_motion(path)
+def cleaned(source: Clip, straighten: bool) -> Clip:
     clip = resample(source, min(max(source.fps, _LOWEST_FPS), FPS))
-    clip = clean_up(_straightened(clip) if straighten else clip, skeleton_of(clip.betas))
-    return derive(clip, path, name, spans)
+    return clean_up(_straightened(clip) if straighten else clip, skeleton_of(clip.betas))
 
 
-def derive(clip: Clip, path: Path, name: str, spans: list[Span]) -> tuple[list[Take], list[Label]]:
-    skeleton, rng = skeleton_of(clip.betas), Random(name)
-    takes, labels = [Take.of(name, clip)], []
-    for span in spans:
-        span = replace(span, end=min(span.end, (len(clip) - 1) / clip.fps))
-        if span.seconds < SHORTEST:
-            raise IamError(
-                f"{path} lasts {clip.seconds:.1f} s, so its span from {span.start:g} s is under {SHORTEST} s long."
-            )
-        first = round(span.start * clip.fps)
-        part = span.cut(clip)
-        signals = signals_of(part)
-        wording = span.action * (has_wording(span.action) and shows(span.action, signals))
-        labels.append(Label(span, wording))
-        if span.split != "train" or _is_broken(part):
-            continue
-        if wording in load("wording")["popular"]:
-            # Going upside down is so far from all other motion that it takes many more draws to learn.
-            weight = 8.0 if signals.lean.max() > 130 else 1.0
-            plain = replace(span, captions=[], action=f"{wording} (plain)", derived=True, weight=weight)
-            labels.append(Label(plain, wording))
-        for topic, weight in topics_of(span):
-            labels.append(
-                Label(replace(span, captions=[], action=f"{topic} (topic)", derived=True, weight=weight), topic)
-            )
-        for event in find_events(signals, span.captions, span.action):
-            start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
-            cut = replace(
-                span,
-                start=start,
-                end=end,
-                captions=[],
-                action=f"{event.label} (measured)",
-                steady=event.steady,
-                derived=True,
-                weight=_WEIGHTS.get(event.label, 1.0),
-            )
-            labels.append(Label(cut, event.label, event.side, event.way))
-        for loop, label in _loops(part, signals, span, rng):
-            label = replace(label, span=replace(label.span, take=len(takes)))
-            labels.append(label)
-            for topic, weight in topics_of(label.span):
-                named = replace(label.span, captions=[], action=f"{topic} (topic)", weight=2 * weight)
-                labels.append(Label(named, topic))
-            takes.append(Take.of(f"{name} (looped)", clean_up(loop, skeleton)))
-    return takes, labels
+def _topics(span: Span, times: float) -> list[Label]:
+    return [
+        Label(replace(span, captions=[], action=f"{topic} (topic)", derived=True, weight=times * weight), topic)
+        for topic, weight in topics_of(span)
+    ]
+
+
+def derive(clip: Clip, label: Label, rng: Random) -> Iterator[tuple[Clip | None, list[Label]]]:
+    """The span's own label and those cut from it, with no clip; then each loop, with its labels."""
+    span = label.span
+    part = span.cut(clip)
+    signals = signals_of(part)
+    wording = span.action * (has_wording(span.action) and shows(span.action, signals))
+    yield None, [label if label.wording else Label(span, wording)]
+    if _is_broken(part):
+        return
+    cuts, first = _topics(span, 1), round(span.start * clip.fps)
+    if wording in load("wording")["popular"]:
+        # Going upside down is so far from all other motion that it takes many more draws to learn.
+        weight = 8.0 if signals.lean.max() > 130 else 1.0
+        cuts.append(
+            Label(replace(span, captions=[], action=f"{wording} (plain)", derived=True, weight=weight), wording)
+        )
+    for event in find_events(signals, span.captions, span.action):
+        start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
+        cut = replace(span, start=start, end=end, captions=[], action=f"{event.label} (measured)", derived=True)
+        cut = replace(cut, steady=event.steady, weight=_WEIGHTS.get(event.label, 1.0))
+        cuts += [Label(cut, event.label, event.side, event.way)] * (cut.seconds >= SHORTEST)
+    yield None, cuts
+    for loop, looped in _loops(part, signals, span, rng):
+        yield clean_up(loop, skeleton_of(clip.betas)), [looped, *_topics(looped.span, 2)]

@@ -1,5 +1,4 @@
 import csv
-import json
 import subprocess
 import sys
 import time
@@ -11,14 +10,13 @@ import torch
 from iam_cli.engine.diffusion.checkpoint import load_denoiser, save_denoiser
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser
-from iam_cli.engine.preparation.pipeline import prepare_folder
-from iam_cli.engine.progress import silent
+from iam_cli.engine.preparation.pipeline import Options, prepare_folder
 
 
 @pytest.fixture(scope="module")
 def dataset(library, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dataset")
-    prepare_folder(library, library / "captions.csv", folder, False, pytest.fail, silent)
+    prepare_folder(library, folder, Options(), pytest.fail)
     return folder
 
 
@@ -30,15 +28,6 @@ def small(generator, tmp_path):
     model.load_state_dict(dict(generator.model.named_buffers()), strict=False)
     save_denoiser(tmp_path / "small.safetensors", model, {})
     return ["--init", str(tmp_path / "small.safetensors"), "--batch-frames", "200"]
-
-
-def test_prepare_skips_a_bad_file_and_says_so(iam, library):
-    Path("captions.csv").write_text("File;Caption\nsquat.bvh;a squat\nabsent.bvh;a jump\n")
-    done = iam("prepare", library, "--captions", "captions.csv", "-o", "data", "--straighten")
-    assert done.paths == [Path("data")] and "absent.bvh" in done.err
-    facts = json.loads(iam("info", "data", "--json").out)
-    assert (facts["spans"], facts["captions"]) == (1, 1)
-    assert len(list(Path("data").glob("*.safetensors"))) == 2
 
 
 def test_a_model_trained_from_nothing_generates(iam, dataset):

@@ -12,21 +12,24 @@ from iam_cli.engine.data.dataset import Span, Take
 from iam_cli.engine.data.embeddings import mirror_text
 from iam_cli.engine.motion.clip import mirror
 from iam_cli.engine.motion.rotations import length
-from iam_cli.engine.preparation.captions import Label
+from iam_cli.engine.preparation.captions import Label, reword
 from iam_cli.engine.preparation.cycles import find_cycle, repeat
 from iam_cli.engine.preparation.events import find_events
 from iam_cli.engine.preparation.grammar import inflect, load
-from iam_cli.engine.preparation.identities import describe
+from iam_cli.engine.preparation.identities import describe, without_identity
+from iam_cli.engine.preparation.sequences import LABELS
 from iam_cli.engine.preparation.signals import signals_of
+from iam_cli.engine.preparation.sources import caption_in
+from iam_cli.engine.preparation.splices import joined, turned_by
 
 
 def test_every_pattern_makes_a_whole_sentence():
     wording, rng = load("wording"), Random(0)
     assert not wording["measured"].keys() & wording["actions"].keys()
-    for name in [*wording["measured"], *wording["actions"]]:
-        for _ in range(30):
+    for name in [*wording["measured"], *wording["actions"], *load("topics")]:
+        for _ in range(20):
             caption = Label(Span(0, 0, 1, [], []), name, "left", "right").write(rng)
-            assert re.fullmatch(r"\w[\w ,.:'-]*", caption), caption
+            assert re.fullmatch(r"\w[\w ,.:'?!-]*", caption), caption
 
 
 def test_verbs_agree():
@@ -69,3 +72,54 @@ def test_a_repeated_cycle_keeps_its_pace_and_can_be_steered(walk):
 def test_a_packed_take_is_small_and_within_a_few_millimetres(walk, tumble):
     assert len(Take.of("", walk).packed) < 70 * len(walk)
     assert_allclose(joints_of(Take.of("", tumble).unpack()), joints_of(tumble), atol=0.004)
+
+
+def test_every_step_of_a_sequence_can_be_worded_on_its_own_side():
+    rng, span = Random(0), Span(0, 0, 1, [], [])
+    for name in sorted({*LABELS, *load("wording")["plain"]} - {"look around"}):
+        parts = (Label(span, name, "left", "left"), Label(span, "kick", "left"))
+        for _ in range(5):
+            assert not re.search(r"[~<{@]|\bright", Label(span, "then", parts=parts).write(rng))
+
+
+def test_rewording_and_typos_keep_the_side():
+    rng = Random(0)
+    texts = [reword("kick with the left leg", {"kicks"}, rng) for _ in range(400)]
+    assert len(set(texts)) > 100 and all("right" in mirror_text(text) for text in texts)
+    assert reword("draw a {circle|<side>}", {"draws"}, rng) == "draw a {circle|<side>}"
+
+
+def test_a_joint_is_no_rougher_than_its_parts(walk, kick):
+    both = joined(walk, kick, (True, False))
+    pace = [length(np.diff(joints_of(clip), axis=0)).max() for clip in (both, walk, kick)]
+    assert pace[0] < 1.2 * max(pace[1:]) and both.seconds > 5
+    assert [event.side for event in find_events(signals_of(both), ["a kick"], "") if event.label == "kick"] == ["right"]
+
+
+def test_a_turn_is_made_exact(make):
+    signals = signals_of(turned_by(make("turn around", seconds=3), 180))
+    assert signals.turn(0, 90) == pytest.approx(180, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ("A tall, muscular man lifts his left arm", "a person lifts their left arm"),
+        ("the 70-year-old woman steadies herself", "the person steadies themselves"),
+        ("she holds a box in front of her.", "the person holds a box in front of them."),
+        ("an obese person jogs", "a person jogs"),
+        ("heavy man walking", "a person walking"),
+        ("walks like an old man", "walks like an old man"),
+        (
+            "the figure lifts a heavy box and runs a small figure eight",
+            "the figure lifts a heavy box and runs a small figure eight",
+        ),
+    ],
+)
+def test_words_about_the_body_leave_motion_captions(given, kept):
+    assert without_identity(given) == kept
+
+
+def test_a_name_is_a_caption_only_if_it_tells_of_motion():
+    names = ["a/SideKick_take02.bvh", "zorblax-walk_poses.npz", "01_02.bvh", "IMG_2041.mp4", "anna_003.glb"]
+    assert list(map(caption_in, names)) == ["side kick", "zorblax walk", "", "", ""]

@@ -1,0 +1,105 @@
+"""One source file to clips, with the performer's own body where the file shows it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from iam_cli.engine.body.fitting import fit_poses
+from iam_cli.engine.capture.footage import MOST_SECONDS, capture, is_footage
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.formats.body_models import BodyModels, gender_in
+from iam_cli.engine.formats.motion_files import load_motion
+from iam_cli.engine.formats.npz import read_arrays
+from iam_cli.engine.formats.pictures import Picture, read_picture
+from iam_cli.engine.formats.video import VIDEO_SUFFIXES, Video, video_seconds
+from iam_cli.engine.motion.clip import FPS, Clip
+from iam_cli.engine.preparation.signals import signals_of
+from iam_cli.engine.preparation.sources import Warn
+
+LOST_SHAPES = "Some files have SMPL betas, which mean nothing without --body-model. They get synthesised bodies."
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How every file of a library is read."""
+
+    straighten: bool = False
+    augment: bool = True
+    body_model: Path | None = None
+    fps: float | None = None
+    up: str | None = None
+    joints: dict[str, str] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    clip: Clip
+    start: float = 0.0  # seconds into the file
+    real: bool = False  # whether the clip's body is the performer's
+    female: bool | None = None
+    keyframe: Picture | None = None
+
+
+body_models = cache(BodyModels)
+
+
+def _motion(path: Path, reading: Reading, warn: Warn) -> Recording:
+    models = body_models(reading.body_model, warn) if reading.body_model else None
+    clip = load_motion(path, reading.joints, reading.fps, reading.up, models)
+    stored = read_arrays(path, ("betas", "gender", "rotations")) if path.suffix.lower() == ".npz" else {}
+    # A clip of ours has rotations, and its body was generated.
+    shaped = path.suffix.lower() == ".pt" or ("rotations" not in stored and bool(np.any(stored.get("betas", 0))))
+    if shaped and not models:
+        warn(LOST_SHAPES)
+    female = {"female": True, "male": False}.get(gender_in(str(stored.get("gender", ""))) or "")
+    return Recording(clip, real=shaped and bool(models), female=female)
+
+
+def _keyframe(path: Path, clip: Clip, start: float) -> Picture:
+    """Where the person stands tallest, away from the ends of the shot: that shows the most of their build."""
+    if path.suffix.lower() not in VIDEO_SUFFIXES:
+        return read_picture(path)
+    margin = len(clip) // 8
+    time = start + (margin + int(signals_of(clip).joints[margin : len(clip) - margin, :, 1].sum(1).argmax())) / FPS
+    for _, picture in Video(path, max(time - 0.1, 0), time + 1).frames(FPS):
+        return picture
+    raise IamError(f"{path} has no picture at {time:.1f} s.")
+
+
+def _filmed(path: Path, trim: str | None, warn: Warn) -> Recording:
+    clip = capture(path, trim=trim, warn=warn)
+    from iam_cli.engine.conditioning.photo import photo_of, shape_from  # CLIP, for libraries with footage alone
+
+    start = clip.meta["footage"][0]
+    keyframe = _keyframe(path, clip, start)
+    try:
+        photo = photo_of(keyframe, name=f"The key frame of {path}")
+    except IamError as error:
+        warn(f"{error} Its motion is kept, on synthesised bodies.")
+        return Recording(clip, start)
+    return Recording(fit_poses(clip, shape_from(photo).astype(np.float32)), start, True, photo.female, keyframe)
+
+
+def recordings(path: Path, reading: Reading, warn: Warn) -> Iterator[Recording]:
+    """One for a motion file or a photo. A long video comes in parts."""
+    if not is_footage(path):
+        yield _motion(path, reading, warn)
+    elif path.suffix.lower() not in VIDEO_SUFFIXES or (seconds := video_seconds(path)) <= MOST_SECONDS:
+        yield _filmed(path, None, warn)
+    else:
+        edges = np.linspace(0, math.floor(seconds), math.ceil(seconds / MOST_SECONDS) + 1)
+        for start, end in zip(edges, edges[1:], strict=False):
+            try:
+                yield _filmed(path, f"{start:.2f}:{end:.2f}", warn)
+            except IamError as error:
+                warn(f"Left out {start:.0f} to {end:.0f} s: {error}")
+
+
+def as_motion(pose: Clip, seconds: float = 2.0) -> Clip:
+    """A photo or a single frame, held."""
+    frames = round(seconds * FPS) + 1
+    return replace(pose, root=pose.root.repeat(frames, 0), rotations=pose.rotations.repeat(frames, 0), fps=FPS)

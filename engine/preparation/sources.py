@@ -1,0 +1,180 @@
+"""The files of a library, and whatever its tables, text files and names say about them."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from iam_cli.engine.capture.footage import is_footage
+from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, SPLITS, Span
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.files import read_text, reading
+from iam_cli.engine.formats.motion_files import READABLE
+from iam_cli.engine.formats.table import read_table
+from iam_cli.engine.preparation.grammar import inflect, load
+from iam_cli.engine.preparation.takes import SHORTEST
+
+Warn = Callable[[str], None]
+_TABLE = "captions.csv"
+_COLUMNS = {
+    "filename": "file", "file_name": "file", "path": "file",
+    "subject": "performer", "actor": "performer", "start_s": "start", "end_s": "end",
+    "start_time": "start", "end_time": "end", "start_seconds": "start", "end_seconds": "end",
+}  # fmt: skip
+_CAPTION = ("caption", "captions", "text", "description")  # the first of these columns that a row fills
+_SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "valid": "val", "validation": "val"}
+_HUMANML_FOLDERS = ("motion_data", "new_joint_vecs", "new_joints")  # the richest first
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """One file. A span with no captions takes those of the file's text file, of its name or of its motion."""
+
+    name: str  # its path in the library
+    spans: list[Span] = field(default_factory=lambda: [whole()])
+    text: str = ""  # the path of its text file, where that is not beside it
+    identities: tuple[str, ...] = ()
+
+
+def whole(split: str = "train", performer: str = "") -> Span:
+    return Span(0, 0.0, math.inf, [], [], "", split, performer)
+
+
+def read_captions(table: Path) -> list[Source]:
+    """Spans that a prop holds up are left out: the model's floor is flat."""
+    files: dict[str, dict[tuple[float, float], Span]] = defaultdict(dict)
+    identities: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in read_table(table, ["file", " or ".join(_CAPTION)], _COLUMNS):
+        cells, end = row.cells, row.number("end")
+        times = (row.number("start") or 0.0, math.inf if end is None else end)
+        if times[0] < 0 or times[1] - times[0] < SHORTEST - 1e-6:
+            raise IamError(f"{row.where}: a span starts at 0 s or later and lasts at least {SHORTEST} s.")
+        if (split := _SPLIT_NAMES.get(cells.get("split", "train").lower())) is None:
+            raise IamError(f"{row.where}: the split {cells['split']!r} is not one of {', '.join(SPLITS)}.")
+        name = Path(row.text("file").replace("\\", "/")).as_posix()
+        spans = files[name]
+        if cells.get("support", "").lower() != "prop":
+            span = spans.setdefault(
+                times, Span(0, *times, [], [], cells.get("action", "").lower(), split, cells.get("performer", ""))
+            )
+            if "split" in cells and span.split != split:
+                raise IamError(f"{row.where}: this span is in {split} here, and in {span.split} on an earlier line.")
+            span.captions.extend([cells[column] for column in _CAPTION if column in cells][:1])
+        if "identity" in cells:
+            identities[name][cells["identity"]] = None
+    return [
+        Source(name, [spans[times] for times in sorted(spans)], identities=tuple(identities.get(name, ())))
+        for name, spans in files.items()
+    ]
+
+
+def _lines(path: Path) -> list[str]:
+    with reading(path, "a text file"):
+        return [" ".join(line.split()) for line in read_text(path).splitlines() if line.strip()]
+
+
+def spans_in(path: Path, like: Span) -> list[Span]:
+    """A caption a line, or HumanML3D's `caption#tagged words#start#end`, where no times mean the whole clip."""
+    spans: dict[tuple[float, float], Span] = {}
+    for line in _lines(path):
+        caption, times = line, (like.start, like.end)
+        if timed := re.fullmatch(r"(.*?)#.*#([^#]*)#([^#]*)", line):
+            with suppress(ValueError):
+                start, end = (
+                    float(cell.strip().lower().replace("nan", "0").replace(",", ".") or 0)
+                    for cell in timed.groups()[1:]
+                )
+                caption, times = timed[1].strip(), (start, end) if start or end else times
+        if caption:
+            spans.setdefault(times, replace(like, start=times[0], end=times[1], captions=[])).captions.append(caption)
+    return list(spans.values())
+
+
+@cache
+def _motion_words() -> set[str]:
+    wording = load("wording")
+    patterns = [
+        *wording["measured"].values(),
+        *wording["actions"].values(),
+        *(t["say"] for t in load("topics").values()),
+    ]
+    verbs = {verb for group in patterns for pattern in group for verb in re.findall(r"(\w+)~", pattern)}
+    names = re.findall(r"\w{3,}", " ".join([*wording["measured"], *wording["actions"], *load("topics"), "pose"]))
+    words = {*verbs, *names, *(word for group in wording["verbs"] + wording["synonyms"] for word in group)}
+    return {inflect(word, ending) for word in words for ending in ("", "s", "ing")} - {"and", "one"}
+
+
+def caption_in(name: str) -> str:
+    """The words of a file's name, if any of them is about motion: not "01_02" or "IMG_2041"."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", Path(name).stem).lower())
+    words = [word for word in words if word not in load("wording")["file_words"] and (len(word) > 1 or word == "a")]
+    return " ".join(words) if _motion_words() & set(words) else ""
+
+
+def _files_in(folder: Path) -> list[str]:
+    names = []
+    for path in folder.rglob("*"):
+        parts = path.relative_to(folder).parts
+        # A dataset inside the library keeps its key frames among its shards.
+        ours = path.parent.name == SHARDS and re.fullmatch(r"[0-9a-f]{20}-\d+\.jpg", path.name)
+        hidden = any(part.startswith(".") or part == "__MACOSX" for part in parts)
+        if (path.suffix.lower() in READABLE or is_footage(path)) and not (ours or hidden or path.is_dir()):
+            names.append("/".join(parts))
+    return names
+
+
+def _humanml(root: Path, folder: str, warn: Warn) -> Iterable[Source]:
+    lists = [
+        (split, path)
+        for split in SPLITS
+        for place in (root, root / "split")
+        if (path := place / f"{split}.txt").is_file()
+    ]
+    splits = {name: split for split, path in lists for name in _lines(path)}
+    performers = {}
+    if (root / "index.csv").is_file():
+        for row in read_table(root / "index.csv", ["source_path", "new_name"]):
+            performers[Path(row.text("new_name")).stem] = "/".join(Path(row.text("source_path")).parts[-3:-1])
+    present = {path.stem for path in (root / folder).glob("*.npy")}
+    unlisted = 0
+    for name in sorted(present | splits.keys()):
+        # A mirrored clip is its original's performance, so the two must never be on both sides of a split.
+        original = name.removeprefix("M")
+        split = splits.get(original) or splits.get(name) or ("" if splits else "train")
+        unlisted += not split
+        if split:
+            yield Source(f"{folder}/{name}.npy", [whole(split, performers.get(original, ""))], f"texts/{name}.txt")
+    if unlisted:
+        warn(f"Left out {unlisted} clips that no split list names.")
+
+
+def find_sources(root: Path, table: Path | None, unlisted: bool, warn: Warn) -> tuple[Path, list[Source]]:
+    """The folder that names count from, and the files to prepare, in order. `root` may also be one file."""
+    if not root.exists():
+        raise IamError(f"Cannot read {root}: no such folder.")
+    if root.is_file():
+        listed = [source for source in (read_captions(table) if table else []) if Path(source.name).name == root.name]
+        if table and not listed:
+            raise IamError(f"{table} does not name {root.name}.")
+        return root.parent, [replace(source, name=root.name) for source in listed] or [Source(root.name)]
+    table = table or (root / _TABLE if (root / _TABLE).is_file() else None)
+    folder = next((name for name in _HUMANML_FOLDERS if (root / name).is_dir()), None)
+    if table:
+        sources = read_captions(table)
+        others = sorted(set(_files_in(root)) - {source.name for source in sources})
+        if unlisted:
+            sources += map(Source, others)
+        elif others:
+            warn(f"{table} does not name {len(others)} of the files, such as {others[0]}. --unlisted takes those too.")
+    elif folder and (root / "texts").is_dir():
+        sources = list(_humanml(root, folder, warn))
+    else:
+        sources = list(map(Source, _files_in(root)))
+    if not (sources := [source for source in sources if source.spans]):
+        what = "is already a dataset" if (root / MOTION_FILE).exists() else "holds no motion files, videos or photos"
+        raise IamError(f"{table} leaves no span on the floor." if table else f"{root} {what}.")
+    return root, sorted(sources, key=lambda source: source.name)
