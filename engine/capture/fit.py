@@ -27,14 +27,14 @@ _PLAY = torch.tensor([30, 30, 6, 30, 30, 6, 15, 15, 6, 3, 3, 10, 7, 7, 12, 30, 3
 
 @dataclass(frozen=True)
 class Weights:
-    points: float = 1.0
+    points: float = 3.0
     places: float = 0.5
     turns: float = 1.0
-    smooth: float = 1.0
-    feet: float = 1.0
+    smooth: float = 0.8
+    feet: float = 0.5
     limits: float = 1.0
-    prior: float = 1.0
-    body: float = 1.0
+    prior: float = 3.0
+    body: float = 4.0
 
 
 WEIGHTS = Weights()
@@ -104,9 +104,9 @@ class Fit:
         own_marks = self.mark_offsets + free["marks"] + free["marks"][MIRRORED] * torch.from_numpy(FLIP)
         marks = marks_from(self._own_joints(orientations), orientations, own_marks)
         misses = (self._flat(marks) - self.seen).square().sum(-1) / _SCATTER**2
-        loss = w.points * (self.trust * 4 * (misses / 4).log1p()).sum()
-        loss = loss + w.places * _soft(((joints - self.start) / self.lifted.doubt).square().sum(-1))
-        loss = loss + w.turns * ((local - self.start_local).square().sum((2, 3)) / (2 * _PLAY**2)).sum()
+        loss = w.points * _soft(self.trust * misses)
+        loss = loss + w.places * 3 * (((joints - self.start) / self.lifted.doubt).square().sum(-1) / 3).log1p().sum()
+        loss = loss + w.turns * _soft((local - self.start_local).square().sum((2, 3)) / (2 * _PLAY**2))
         if prior is not None:
             loss = loss + w.prior * _soft((local - prior).square().sum((2, 3)) / (2 * _PLAY**2))
         # A knee or an elbow turns about one axis, and one way.

@@ -8,15 +8,16 @@ import numpy as np
 from jaxtyping import Float
 from PIL import Image
 
-from iam_cli.engine.capture.track import Track, merge_looks, values_of
+from iam_cli.engine.capture.track import LONGEST_GAP, Track, merge_looks, values_of
 from iam_cli.engine.formats.pictures import Picture
 from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.vision import blazepose as bp
 from iam_cli.engine.vision.blazepose import Sighting, Square
-from iam_cli.engine.vision.people import find_people, prominence, settle
+from iam_cli.engine.vision.people import BLURRED, find_people, prominence, settle
 
 Frames = Iterable[tuple[float, Picture]]
-_SEARCH_EVERY = 0.2  # seconds, while the person is lost
+DISTANT_EVERY = 4  # surveyed frames from one search for small figures to the next
+_SEARCH_EVERY = 0.3  # seconds, while the person is lost
 _STRANGER = 1.0  # the mismatch above which a sighting is of somebody else
 
 
@@ -65,8 +66,9 @@ def survey(frames: Frames) -> list[Person]:
     people: list[Person] = []
     found: list[Glimpse] = []
     crowd = 0
-    for time, picture in frames:
-        found = [Glimpse.of(time, one, picture) for one in find_people(picture, [old.square for old in found])]
+    for count, (time, picture) in enumerate(frames):
+        sightings = find_people(picture, [old.square for old in found], distant=count % DISTANT_EVERY == 0)
+        found = [Glimpse.of(time, sighting, picture) for sighting in sightings]
         crowd = max(crowd, len(found))
         pairs = [(new.mismatch(person.glimpses[-1]), new, person) for new in found for person in people]
         left = list(found)
@@ -83,23 +85,24 @@ def survey(frames: Frames) -> list[Person]:
 
 def follow(frames: Frames, person: Person) -> Track | None:
     """None if the person is in no frame."""
-    times, seen, looks = [], [], []
+    times, seen, looks, scenes = [], [], [], []
     last, searched, size = None, -math.inf, (0, 0)
     for time, picture in frames:
         image, known = Image.fromarray(picture), person.nearest(time)
         size, sighting = image.size, None
         # The network follows whoever is in its square, so each find is held against what the survey saw.
-        for square in [*([last.square] if last else []), known.square, None]:
+        for square in [*([last.square] if last and time - last.time < LONGEST_GAP else []), known.square, None]:
             if square:
-                candidates = list(filter(None, [settle(image, square, looks=3)]))
+                candidates = list(filter(None, [settle(image, square, BLURRED, looks=3)]))
             elif time - searched >= _SEARCH_EVERY:
-                candidates, searched = find_people(picture), time
+                candidates, searched = find_people(picture, distant=False), time
             glimpses = [Glimpse.of(time, candidate, picture) for candidate in candidates]
             mismatches = [glimpse.mismatch(known) for glimpse in glimpses]
             if mismatches and min(mismatches) < _STRANGER:
                 sighting, last = candidates[np.argmin(mismatches)], glimpses[np.argmin(mismatches)]
                 break
         times.append(time)
+        scenes.append(np.asarray(image.resize((24, 24), Image.Resampling.NEAREST).reduce(6)))
         seen.append(sighting is not None)
         if sighting:
             looks.append([values_of(sighting), values_of(bp.look(image, sighting.next_square, mirrored=True))])
@@ -107,4 +110,4 @@ def follow(frames: Frames, person: Person) -> Track | None:
         return None
     values = np.zeros((len(times), *looks[0][0].shape), np.float32)
     values[seen] = merge_looks(np.array(times)[seen].tolist(), np.array(looks))
-    return Track(np.array(times), values, np.array(seen), size)
+    return Track(np.array(times), values, np.array(seen), np.array(scenes), size)

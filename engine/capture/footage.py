@@ -1,19 +1,21 @@
 """A video or a photo in, a clip out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
-from iam_cli.engine.capture.following import Frames, Person, follow, survey
+from iam_cli.engine.capture.following import DISTANT_EVERY, Frames, Person, follow, survey
 from iam_cli.engine.capture.preview import check_preview, write_preview
-from iam_cli.engine.capture.track import INSIDE, Track, at_rate, stretches
+from iam_cli.engine.capture.track import VISIBILITY, Track, at_rate, stretches
 from iam_cli.engine.capture.trim import Trim, trimmed
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import Outputs
 from iam_cli.engine.formats.pictures import PICTURE_SUFFIXES, read_picture
-from iam_cli.engine.formats.video import VIDEO_SUFFIXES, Video, video_seconds
+from iam_cli.engine.formats.video import VIDEO_SUFFIXES, Video, check_whole, video_seconds
 from iam_cli.engine.motion.clip import FPS, Clip
 from iam_cli.engine.progress import Progress, silent
 from iam_cli.engine.vision import blazepose as bp
@@ -35,11 +37,11 @@ def _open_video(path: Path, trim: Trim | None) -> Video:
             f"{path}{' as trimmed' if trim else ''} lasts {seconds / 60:.1f} minutes, and capture takes at most "
             f"{MOST_SECONDS // 60}. Pick a part with --trim START:END, in seconds."
         )
-    video.check_whole()
+    check_whole(path, video.start, video.end if trim else None)
     return video
 
 
-def _reported(video: Video, fps: float, stage: str, progress: Progress) -> Iterator[tuple[float, np.ndarray]]:
+def _reported(video: Video, fps: float, stage: str, progress: Progress) -> Frames:
     for time, picture in video.frames(fps):
         progress(stage, time - video.start, video.end - video.start)
         yield time, picture
@@ -67,7 +69,7 @@ def _choose(people: list[Person], number: int | None, path: Path, warn: Warn) ->
 
 def _longest_stretch(track: Track, path: Path, warn: Warn) -> Track:
     longest, *others = (track[frames] for frames in stretches(track))
-    if others:
+    if any(other.times[-1] - other.times[0] > 0.2 for other in others):
         warn(
             f"The person in {path} is lost for a while, or the film cuts. Kept the longest stretch, "
             f"{longest.times[0]:.1f} to {longest.times[-1]:.1f} s; --trim picks another."
@@ -90,9 +92,12 @@ def track_person(
         seconds = max(video.end - video.start, 0.1)
         rate = min(max(_SURVEY_FPS, 4 / seconds), _MOST_SURVEYED / seconds)
         chosen = _choose(survey(_reported(video, rate, "Looking for people", progress)), person, path, warn)
-        first, last = chosen.glimpses[0].time - 1 / rate, chosen.glimpses[-1].time + 1 / rate
+        first, last = chosen.glimpses[0].time - DISTANT_EVERY / rate, chosen.glimpses[-1].time + 2 / rate
         present = Video(path, max(video.start, first), min(video.end, last))
-        track, frames = follow(_reported(present, FPS, "Following the person", progress), chosen), present.frames(FPS)
+        with ThreadPoolExecutor(1) as other_core:
+            other_core.submit(import_module, "iam_cli.engine.capture.solve")  # torch takes seconds to load
+            track = follow(_reported(present, FPS, "Following the person", progress), chosen)
+        frames = present.frames(FPS)
     if track is None:
         raise _nobody(path)
     return _longest_stretch(track, path, warn), frames
@@ -112,8 +117,8 @@ def capture(
         check_preview(preview)
         Outputs([path]).named(preview)
     track, frames = track_person(path, person, trim, warn, progress)
-    if (track.values[:, bp.ANKLES, INSIDE].max(1) < 0.5).mean() > 0.5:
-        warn(f"The feet are mostly outside {path}, so the legs and the travel are guessed.")
+    if (track.values[:, bp.ANKLES, VISIBILITY].max(1) < 0.5).mean() > 0.5:
+        warn(f"The feet are mostly out of sight in {path}, so the legs and the travel are guessed.")
     from iam_cli.engine.capture.solve import solve  # only now, as torch loads slower than bad footage is refused
 
     clip, joints = solve(track, progress)

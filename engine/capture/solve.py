@@ -14,7 +14,7 @@ from iam_cli.engine.capture.ground import lowest_skin, on_floor
 from iam_cli.engine.capture.lifter import LIFTER_FPS, Lifted, inputs_of, lifter
 from iam_cli.engine.capture.marks import View, view_of
 from iam_cli.engine.capture.prior import likely_rotations
-from iam_cli.engine.capture.track import Track
+from iam_cli.engine.capture.track import Track, mended
 from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin
 from iam_cli.engine.motion.curves import smooth
@@ -54,7 +54,7 @@ def _solve_window(view: View, axes: Float[Array, "frames 3 3"]) -> list[Array]:
 @torch.no_grad()
 def solve(track: Track, progress: Progress = silent) -> tuple[Clip, Float[Array, "frames 22 2"]]:
     """From a track at 30 fps. Also returns the joints in the footage's pixels."""
-    (view, aim), frames = view_of(track, FPS), len(track)
+    (view, aim), frames = view_of(mended(track), FPS), len(track)
     # A window at a time keeps memory flat. Neighbours overlap, and are cross-faded.
     windows = max(1, math.ceil((frames - _OVERLAP) / (WINDOW_FRAMES - _OVERLAP)))
     starts = np.linspace(0, max(frames - _OVERLAP, 0), windows + 1).astype(int)

@@ -68,7 +68,7 @@ def _skim(path: Path, start: float, seconds: float | None) -> str:
     command = [*_reader(path, start, seconds), *("-map", "0:V:0", "-c", "copy", "-f", "null", "-")]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if _CUT_OFF.search(done.stderr) and "Input #0, mpeg" not in done.stderr:  # a broadcast stream may start anywhere
-        raise IamError(f"{path} is cut off or damaged. Copy or export it again.")
+        raise IamError(f"{path} is cut off, damaged or not a video. Copy or export it again.")
     if done.returncode:
         cause = "has no picture track" if "matches no streams" in done.stderr else "is damaged or is not a video"
         raise IamError(f"{path} {cause}.")
@@ -82,6 +82,11 @@ def video_seconds(path: Path) -> float:
     return _seconds((stated or ["0:0:0", *re.findall(r" time=(\d+:\d+:[\d.]+)", _skim(path, 0, None))])[-1])
 
 
+def check_whole(path: Path, start: float = 0, end: float | None = None) -> None:
+    """Refuse a file that breaks off within these seconds."""
+    _skim(path, start, None if end is None else end - start)
+
+
 @dataclass(frozen=True)
 class Video:
     """A stretch of a video file, in seconds."""
@@ -89,9 +94,6 @@ class Video:
     path: Path
     start: float
     end: float
-
-    def check_whole(self) -> None:
-        _skim(self.path, self.start, self.end - self.start + 0.1)
 
     def frames(self, most_fps: float) -> Iterator[tuple[float, Array]]:
         """Upright RGB pictures with square pixels, each with its own time in the file. None is repeated."""

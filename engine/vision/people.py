@@ -1,7 +1,7 @@
 """Everyone in a picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
@@ -13,14 +13,13 @@ from iam_cli.engine.vision.blazepose import Sighting, Square
 __all__ = ["Sighting", "find_people"]
 
 _CORE = [bp.NOSE, *bp.SHOULDERS, *bp.HIPS, *bp.KNEES]
-_MOST_PROPOSALS = 12
+_MOST_PROPOSALS = 10
+# The network's own presence score is high on many a bush and chair. The sharpness of its best points is not: there it
+# stays under 0.6, and on people it is over 0.8 unless they are blurred.
+CLEAR, BLURRED = 0.68, 0.5
 
 
-def is_person(sighting: Sighting) -> bool:
-    return sighting.presence > 0.5 and float(np.sort(sighting.sharpness)[-16:].mean()) > 0.3
-
-
-def settle(image: Image.Image, square: Square, looks: int = 4) -> Sighting | None:
+def settle(image: Image.Image, square: Square, least: float = CLEAR, looks: int = 4) -> Sighting | None:
     """Look again where the last look points, until the square holds still."""
     for _ in range(looks):
         sighting = bp.look(image, square)
@@ -29,7 +28,7 @@ def settle(image: Image.Image, square: Square, looks: int = 4) -> Sighting | Non
         if moved < 0.04 or sighting.presence < 0.02:
             break
         square = after
-    return sighting if is_person(sighting) else None
+    return sighting if sighting.presence > 0.5 and np.sort(sighting.sharpness)[-16:].mean() > least else None
 
 
 def same_person(one: Sighting, other: Sighting) -> bool:
@@ -47,31 +46,46 @@ def prominence(sighting: Sighting) -> float:
     return min(square.side / height, 1.5) * (1 - aside) * clear
 
 
-def _tiles(width: int, height: int) -> list[Square]:
-    """The whole picture, then squares along it, in which small heads are large enough to find."""
-    short, long = sorted((width, height))
-    places = (
-        np.linspace(short / 2, long - short / 2, min(math.ceil(1.5 * long / short), 6)) if long > 1.3 * short else []
+def _tiles(width: int, height: int, side: float) -> list[Square]:
+    """Overlapping squares that cover the picture. The detector finds smaller heads in smaller squares."""
+    across, down = (
+        np.linspace(side / 2, span - side / 2, min(math.ceil(1.2 * span / side), 6))
+        if span > 1.1 * side
+        else [span / 2]
+        for span in (width, height)
     )
-    along = [Square(at, height / 2, short) if width > height else Square(width / 2, at, short) for at in places]
-    return [Square(width / 2, height / 2, long), *along]
+    return [Square(x, y, side) for x in across for y in down]
 
 
-def find_people(picture: Picture, likely: Sequence[Square] = ()) -> list[Sighting]:
-    """The main person first. `likely` are places where people were a moment ago."""
-    image = Image.fromarray(picture)
+def _proposed(image: Image.Image, sides: set[float]) -> list[Square]:
+    found = [each for side in sides for tile in _tiles(*image.size, side) for each in bp.propose(image, tile, 0.3)]
+    return [square for _, square in sorted(found, key=lambda each: -each[0])[:_MOST_PROPOSALS]]
+
+
+def _rounds(image: Image.Image, likely: Sequence[Square], distant: bool) -> Iterator[list[Square]]:
+    """Places to look, for ever harder cases."""
     width, height = image.size
-    proposals = [found for tile in _tiles(width, height) for found in bp.propose(image, tile, 0.3)]
-    people: list[Sighting] = []
-    tried: list[Square] = []
-    proposals.sort(key=lambda found: -found[0])
-    for square in [*likely, *(square for _, square in proposals[:_MOST_PROPOSALS])]:
-        if all(math.hypot(square.x - old.x, square.y - old.y) > 0.08 * old.side for old in tried):
-            tried.append(square)
-            people += filter(None, [settle(image, square)])
+    yield [*likely, *_proposed(image, {width, height})]
     # The detector looks for faces, so it misses backs and mannequins. The other network finds them from a rough start.
-    for side in (1.0, 0.6, 1.4):
-        if not people:
-            people += filter(None, [settle(image, Square(width / 2, height / 2, side * height))])
+    for side in (1.0, 0.6):
+        yield [Square(width / 2, height / 2, side * height)]
+    if distant:
+        yield _proposed(image, {0.55 * min(width, height)})
+
+
+def find_people(picture: Picture, likely: Sequence[Square] = (), distant: bool = True) -> list[Sighting]:
+    """The main person first. `likely` are places where people were a moment ago.
+
+    With `distant`, a picture that seems empty is also searched for small figures, which takes three times as long.
+    """
+    image = Image.fromarray(picture)
+    people: list[Sighting] = []
+    for squares in _rounds(image, likely, distant):
+        for square in squares:
+            taken = [person.next_square for person in people]
+            if all(math.hypot(square.x - old.x, square.y - old.y) > 0.08 * old.side for old in taken):
+                people += filter(None, [settle(image, square)])
+        if people:
+            break
     people.sort(key=prominence, reverse=True)
     return [one for rank, one in enumerate(people) if not any(same_person(one, other) for other in people[:rank])]

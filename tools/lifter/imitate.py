@@ -97,7 +97,7 @@ class Imitator(nn.Module):
 
         orientations = _orientations(scenes)
         stretch = normal(count, sk.JOINTS, 1)
-        bones = torch.from_numpy(scenes.offsets) * (1 + 0.025 * (stretch + stretch[:, sk.MIRRORED]))
+        bones = torch.from_numpy(scenes.offsets) * (1 + 0.033 * (stretch + stretch[:, sk.MIRRORED]))
         offsets = self.mark_offsets + 0.018 * _symmetric(normal(count, MARKS, 3)) + 0.004 * normal(count, MARKS, 3)
         marks = marks_from(joints_from(orientations, bones), orientations, offsets)
         nearness = between(0.1, 0.42)

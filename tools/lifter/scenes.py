@@ -36,7 +36,7 @@ def read_corpus(folder):
         local = joints[:, 1:] - joints[:, :1]
         local = local @ ro.about(ro.Y, ro.heading(orientations[:, 0]))
         rarity = ro.length(local - (skeleton_of(clip.betas).rest[1:] - skeleton_of(clip.betas).rest[0]) * ro.Y).mean(1)
-        weight = np.clip(rarity - 0.13, 0.07, 0.35) + 0.04 * np.minimum(speeds.mean(1), 3) + 0.4 * flying
+        weight = np.clip(rarity - 0.13, 0.07, 0.35) + 0.04 * np.minimum(speeds.mean(1), 3) + 1.0 * flying
         facts = np.c_[rates(clip.root, CORPUS_FPS), planted, flying]
         quaternions = ro.continuous(ro.to_quaternion(clip.rotations))
         parts.append((quaternions, facts, weight * min(1, (500 / len(clip)) ** 0.5), np.full(len(clip), len(clip))))
@@ -80,6 +80,22 @@ def _play(corpus, rng, count, frames):
     return first + share[..., None] * (second - first), facts
 
 
+def _raise_legs(rotations, facts, rng, chosen):
+    """Swing the freer leg high and fairly straight, as in kicks, dance and yoga, of which the dataset has few."""
+    time = np.arange(len(rotations)) / LIFTER_FPS
+    for scene in np.flatnonzero(chosen):
+        side = int(facts[:, scene, 3:5].mean(0).argmin())
+        hip, knee = sk.HIPS[side], sk.KNEES[side]
+        share = ramp(np.sin(rng.uniform(0, 6) * time + rng.uniform(-0.5, np.pi)), -0.6, 0.9).astype(np.float32)
+        outward = rng.uniform(-0.2, 1.7)  # from straight ahead
+        axis = np.array([-np.cos(outward), 0, sk.SIDES[side] * np.sin(outward)], np.float32)
+        raised = ro.about(axis, rng.uniform(0.7, 2.1 - 0.25 * outward)) @ ro.about(ro.Y, rng.normal(0, 0.35))
+        bent = ro.about(ro.X, rng.uniform(0, 2.4) if rng.random() < 0.3 else rng.uniform(0, 0.3))
+        for joint, goal in ((hip, raised), (knee, bent)):
+            rotations[:, scene, joint] = ro.blend(rotations[:, scene, joint], goal, share)
+        facts[:, scene, 3 + side] *= share < 0.05
+
+
 def draw_scenes(corpus, rng, count, frames):
     def some(share):
         return rng.random(count) < share
@@ -95,8 +111,10 @@ def draw_scenes(corpus, rng, count, frames):
     rotations = ro.from_axis_angle(bends.astype(np.float32)) @ rotations
 
     # The dataset has few people lying down, so some are tipped over.
-    lying, anyhow = some(0.04), rng.uniform(-np.pi, np.pi, (2, count))
-    tipped = ro.about(ro.X, lying * rng.normal(1.45, 0.15, count)) @ ro.about(ro.Y, anyhow[0])
+    upright = ro.rotate(rotations[frames // 2, :, 0] @ rotations[frames // 2, :, sk.HIPS[0]], ro.Y)[:, 1] > 0.8
+    lying, anyhow = some(0.06) & upright, rng.uniform(-np.pi, np.pi, (2, count))
+    _raise_legs(rotations, facts, rng, upright & some(np.where(lying, 0.4, 0.08)))
+    tipped = ro.about(ro.X, lying * rng.normal(1.53, 0.08, count)) @ ro.about(ro.Y, anyhow[0])
     facts[:, lying] = 0
     elevation = np.clip(np.where(some(0.2), rng.uniform(-0.2, 0.7, count), rng.normal(0.1, 0.12, count)), -0.3, 0.7)
     tilt = ro.about(ro.Z, rng.normal(0, 0.025, count)) @ ro.about(ro.X, elevation)

@@ -1,6 +1,6 @@
 """Train checkpoints/lifter.safetensors: python tools/lifter/train.py DATASET WORK_FOLDER [STEPS]
 
-Rendered scenes are kept in the work folder, and reused. The result is written there as model.safetensors.
+A run that is started again goes on from what the work folder holds. The result is written there as model.safetensors.
 """
 
 import sys
@@ -18,10 +18,9 @@ from iam_cli.engine.capture.lifter import KIND, Lifter, inputs_of
 from iam_cli.engine.capture.marks import joints_from
 from iam_cli.engine.formats.tensors import write_tensors
 from iam_cli.engine.motion.clip import BETAS
-from iam_cli.engine.training.loop import Budget, train
-from iam_cli.engine.training.state import Run
+from iam_cli.engine.training.state import Run, Trainee
 
-_OBSERVED, _STEPS, _FRAMES, _BATCH_FRAMES, _RATE = 460, 6000, 16, 1536, 3e-3
+_OBSERVED, _STEPS, _FRAMES, _BATCH_FRAMES, _RATE = 460, 9000, 16, 1536, 3e-3
 _OFFSETS = torch.from_numpy(skeleton_of(np.zeros(BETAS, np.float32)).offsets)
 
 
@@ -29,9 +28,6 @@ class Lifting:
     def __init__(self, corpus, observed):
         self.corpus, self.imitator, self.model = corpus, Imitator(observed), Lifter()
         self.model.mark_offsets.copy_(self.imitator.mark_offsets)
-
-    def hidden_matrices(self):
-        return [parameter for parameter in self.model.blocks.parameters() if parameter.ndim == 2]
 
     def _losses(self, model, seed, frames, count):
         rng = np.random.default_rng(seed)
@@ -48,7 +44,7 @@ class Lifting:
             "shake": 8 * errors.diff(dim=0).norm(dim=-1).sum() / errors[..., 0].numel(),
             "doubt": 0.1 * (errors.detach().abs() / lifted.doubt + lifted.doubt.log()).mean(),
             "up": 1.5 * (lifted.up - torch.from_numpy(scenes.up)).norm(dim=-1).mean(),
-            "velocity": 0.4 * (lifted.velocity - torch.from_numpy(scenes.velocity)).norm(dim=-1).mean(),
+            "velocity": 0.6 * (lifted.velocity - torch.from_numpy(scenes.velocity)).norm(dim=-1).mean(),
             "contacts": F.binary_cross_entropy_with_logits(lifted.contacts, contacts, torch.tensor([0.4, 0.4, 1.0])),
         }
 
@@ -60,10 +56,6 @@ class Lifting:
     def validate(self, model):
         """Metres a joint, on scenes that were never drawn."""
         return self._losses(model, 0, _FRAMES, 128)["joints"].item() / 10
-
-    def save(self, path, model, training):
-        arrays = {name: tensor.half().numpy() for name, tensor in model.state_dict().items()}
-        write_tensors(path, KIND, {"training": training}, arrays)
 
 
 def _kept(path, make):
@@ -78,7 +70,17 @@ def main(dataset, folder, steps=_STEPS):
     torch.manual_seed(0)
     corpus = _kept(folder / "corpus.npz", lambda: read_corpus(Path(dataset)))
     observed = _kept(folder / "observed.npz", lambda: observe(corpus, np.random.default_rng(0), _OBSERVED))
-    train(Lifting(corpus, observed), Run(folder, {}), Budget(int(steps)), _RATE, resume=False)
+    task, run, steps = Lifting(corpus, observed), Run(folder, {}), int(steps)
+    trainee = Trainee(task.model, [weights for weights in task.model.blocks.parameters() if weights.ndim == 2])
+    for step in range(run.restore(trainee)[0] if run.state.exists() else 0, steps):
+        task.loss(step).backward()
+        torch.nn.utils.clip_grad_norm_(task.model.parameters(), 1.0)
+        trainee.update(_RATE * min((step + 1) / 100, 1, 2 * (1 - step / steps)), step)
+        if (steps - step) % 500 == 1:
+            run.store(trainee, step + 1, 0)
+            arrays = {name: tensor.half().numpy() for name, tensor in trainee.average.state_dict().items()}
+            write_tensors(run.weights, KIND, {"steps": step + 1}, arrays)
+            print(f"step {step + 1}: {1000 * task.validate(trainee.average):.1f} mm a joint", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import pytest
 
 from iam_cli.engine.body.model import pose, skeleton_of
 from iam_cli.engine.capture.marks import joints_from, view_of
-from iam_cli.engine.capture.track import INSIDE, PIXELS, Track, at_rate, merge_looks, stretches
+from iam_cli.engine.capture.track import INSIDE, PIXELS, SHARPNESS, Track, at_rate, mended, merge_looks, stretches
 from iam_cli.engine.capture.trim import trimmed
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.vision import blazepose as bp
@@ -16,7 +16,8 @@ def gliding(times, seen=None):
     values = np.ones((len(times), bp.POINTS, 8), np.float32)
     values[..., :5] = np.random.default_rng(0).uniform(100, 300, (bp.POINTS, 5))
     values[..., 0] += 50 * times[:, None]
-    return Track(times, values, np.ones(len(times), bool) if seen is None else seen, (640, 480))
+    scenes = np.zeros((len(times), 4, 4, 3), np.uint8)
+    return Track(times, values, np.ones(len(times), bool) if seen is None else seen, scenes, (640, 480))
 
 
 def test_a_brief_exchange_of_the_legs_is_undone():
@@ -36,17 +37,25 @@ def test_short_gaps_are_bridged_and_long_ones_split():
     assert 8 <= (~even.seen).sum() <= 10
 
 
-def test_a_cut_splits_and_a_low_frame_rate_does_not():
+def test_a_blurred_point_is_mended_and_an_entrance_is_cut():
+    track, clean = gliding(np.arange(30) / 30), gliding(np.arange(30) / 30)
+    track.values[10:14, bp.ANKLES[0], [0, SHARPNESS]] = 0
+    np.testing.assert_allclose(mended(track).values[..., PIXELS], clean.values[..., PIXELS], atol=0.01)
+    track.values[:5, ::2, INSIDE] = 0
+    assert stretches(track) == [slice(5, 30)]
+
+
+def test_a_cut_splits_and_a_flash_or_a_low_frame_rate_does_not():
     assert len(stretches(gliding(np.arange(10.0)))) == 1
     track = gliding(np.arange(30) / 30)
-    track.values[20:, :, PIXELS] *= 2.5
+    track.scenes[[5, *range(20, 30)]] = 90
+    track.values[20:, :, PIXELS] *= 1.2
     assert stretches(track) == [slice(0, 20), slice(20, 30)]
 
 
 def test_the_view_leads_back_to_the_same_pixels():
     track = gliding(np.arange(5.0))
     view, aim = view_of(track, 30)
-    assert track.values[..., INSIDE].all()
     np.testing.assert_allclose(aim.pixels(view.flat)[:, -1], track.values[:, bp.NOSE, PIXELS], atol=0.5)
 
 

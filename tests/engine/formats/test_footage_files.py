@@ -7,7 +7,7 @@ from PIL import Image
 
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.pictures import LONGEST_SIDE, read_picture
-from iam_cli.engine.formats.video import Video, video_seconds, write_video
+from iam_cli.engine.formats.video import Video, check_whole, video_seconds, write_video
 
 
 def ffmpeg(*arguments):
@@ -85,7 +85,7 @@ def test_a_cut_off_video_is_refused(film, tmp_path, name):
         ffmpeg("-i", film, "-c", "copy", path)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(IamError, match="cut off"):
-        Video(path, 0, video_seconds(path)).check_whole()
+        check_whole(path)
 
 
 def test_a_playlist_under_a_video_s_name_is_not_followed(film, tmp_path):
