@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, Device, InPlace
+from iam_cli.commands.options import AsJson, Checkpoint, ClipFormat, ClipOut, Device, InPlace
 
 
 def generate(
@@ -40,10 +40,10 @@ def generate(
         float | None, Option(help="How hard to follow the prompt. By default the checkpoint's own.")
     ] = None,
     cleanup: Annotated[bool, Option(help="Pin the feet, and keep arms out of the trunk.")] = True,
-    checkpoint: Annotated[Path | None, Option(help="Weights, or a run folder, from `iam train`.")] = None,
+    checkpoint: Checkpoint = None,
     device: Device = "auto",
-    out: Annotated[str | None, Option("--out", "-o", help="A .npz, .bvh or .glb file, or a folder.")] = None,
-    kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
+    out: ClipOut = None,
+    kind: ClipFormat = "npz",
     as_json: AsJson = False,
 ) -> None:
     """Make a person and their motion from words or a photo."""

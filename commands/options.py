@@ -7,6 +7,9 @@ import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a result, in place of its path.")]
 InPlace = Annotated[bool, typer.Option("--in-place", help="Take out the travel, for a game that moves the figure.")]
+Checkpoint = Annotated[Path | None, typer.Option(help="Weights, or a run folder, from `iam train`.")]
+ClipOut = Annotated[str | None, typer.Option("--out", "-o", help="A .npz, .bvh or .glb file, or a folder.")]
+ClipFormat = Annotated[Literal["npz", "bvh", "glb"], typer.Option("--format", help="The format when -o is a folder.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 BodyModel = Annotated[
     Path | None, typer.Option(help="Your own SMPL, SMPL-H or SMPL-X model: a .npz or .pkl file, or a folder of them.")

@@ -111,9 +111,8 @@ class Director:
                     left = (direction.times[-1] - seconds[counted & ~going].sum()) / going.sum()
                 seconds[going] = max(left, SHORTEST_LOOP) + (0 if direction.loop else 1 / FPS / going.sum())
             keys = [moment + _AFTER_LAST for moment in direction.moments]
-            seconds[free] += (
-                max(max([0 if direction.times is None else direction.times[-1], *keys]) - seconds.sum(), 0) / free.sum()
-            )
+            needed = max([0 if direction.times is None else direction.times[-1], *keys])
+            seconds[free] += max(needed - seconds.sum(), 0) / free.sum()
         if seconds.sum() > SECONDS[1] + 1:
             raise IamError(f"The clip would last {seconds.sum():.0f} s; the limit is {SECONDS[1]}.")
         return np.diff(np.round(np.cumsum(seconds) * FPS), prepend=0).astype(int).tolist()
@@ -143,7 +142,7 @@ class Director:
         if self.request.direction.path or self.request.direction.speed is not None:
             return constraint
         place, facing = clip.root[:1], facing_of(clip)[:1]
-        stays = not Gait.of(clip).pace and length((clip.root[-1] - place) * FLOOR_PLANE) < 1.5
+        stays = Gait.of(clip).pace < 0.3 and length((clip.root[-1] - place) * FLOOR_PLANE) < 1.5
         return constraint.with_route(0, place, facing).with_route(len(clip) - 1, place if stays else None, facing)
 
     def _closed(self, clip: Clip, constraint: Constraint) -> Clip:

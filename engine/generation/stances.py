@@ -42,8 +42,8 @@ def _going_to(constraint: Constraint, draft: Clip, targets: Sequence[tuple[int, 
         if _move(key, target, place, facing).any():
             x, _, z = target.point - place
             move = _move(key, target, place, facing := np.arctan2(x, z) - gait.aside, always=True)
-            check_pace(length(move), spare := arrive - (last.seconds or 0), str(target))
-            place, walk = place + move, length(move) / USUAL_PACE
+            check_pace(metres := float(length(move)), spare := arrive - (last.seconds or 0), str(target))
+            place, walk = place + move, metres / USUAL_PACE
             if not gait.pace and spare > walk + _SETTLE:
                 path += [replace(last, seconds=arrive - _SETTLE - walk), Waypoint(place[0], place[2], arrive - _SETTLE)]
         path.append(Waypoint(place[0], place[2], arrive))
