@@ -28,6 +28,7 @@ from iam_cli.engine.data.dataset import load_dataset
 from iam_cli.engine.data.portraits import PLAIN_EVERY, degraded, plain_portrait, poses_of, sighted, training_portrait
 from iam_cli.engine.formats.tensors import write_tensors
 from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.vision.people import Sighting
 
 HELD = 1500  # pictures kept back to learn how wrong the regressions are
 SEXES = ("man", "woman")
@@ -41,9 +42,16 @@ SCALES = {
         np.log(38): ["an obese", "a very fat"],
     },
     "age": {age: [f"a {age} year old"] for age in range(20, 100, 10)},
-    "muscle": {0.35: ["a", "an average"], 0.9: ["a muscular", "a bodybuilder"]},
+    "muscle": {0.35: ["an average", "an exercising", "a sporty"], 0.9: ["a very muscular", "a bodybuilder"]},
 }
-PEOPLE = "a person, a man, a woman, a human face, an athlete, a 3d render of a human figure, a cartoon of a person"
+CLOTHES = {
+    "fitted": "a t-shirt, a shirt, a sweater, a tank top, sportswear, leggings, a swimsuit, a dress, shorts",
+    "bulky": "a winter coat, an overcoat, a puffy jacket, a robe, a ball gown",
+}
+PEOPLE = (
+    "a person, a man, a woman, people, a human face, a portrait, an athlete, a person posing, "
+    "a 3d render of a human figure, a cartoon of a person"
+)
 OTHERS = (
     "an animal, a cat, a dog, a horse, a bird, a fish, a monkey, a bear, an insect, a vehicle, a car, a motorcycle, "
     "a bicycle, an aircraft, a boat, a machine, a tool, an object, a bottle, a lamp, a chair, furniture, a room, "
@@ -52,18 +60,24 @@ OTHERS = (
 )
 
 
+def outlines(betas: Array, person: Sighting, rng: np.random.Generator) -> list[Array]:
+    """Of a portrait, and of a copy with another background, brightness and size. `person` was found in either."""
+    clean, box = plain_portrait(betas), np.array(box_of(person)) / person.picture_size[1]
+    ground = rng.uniform(225, 255, 3) if rng.random() < 0.5 else clean[0, 0]
+    changed = np.where((clean == clean[0, 0]).all(-1, keepdims=True), ground, clean) * min(rng.uniform(0.7, 1.3), 1)
+    return [outline(copy, tuple(box * len(copy))) for copy in (clean, degraded(changed.astype(np.uint8), rng, 0.4))]
+
+
 def gather(dataset: Path) -> dict[str, Array]:
     bodies, poses = [person.betas for person in population(SEEN)], poses_of(load_dataset(dataset))
     rows: dict[str, list[object]] = {name: [] for name in ("body", "token", "proportions", "plain", "outline")}
-    for number, picture, person, token in sighted((n, training_portrait(n, bodies, poses)) for n in range(SEEN)):
+    for number, _, person, token in sighted((n, training_portrait(n, bodies, poses)) for n in range(SEEN)):
         rows["body"].append(number)
         rows["token"].append(token)
         rows["proportions"].append([proportions(person), proportions(person, mirrored=True)])
         if number % PLAIN_EVERY == 0:
-            clean, box = plain_portrait(bodies[number]), np.array(box_of(person)) / len(picture)
-            copies = (clean, degraded(clean, np.random.default_rng(number), 0.4))
             rows["plain"].append(number)
-            rows["outline"].append([outline(copy, tuple(box * len(copy))) for copy in copies])
+            rows["outline"].append(outlines(bodies[number], person, np.random.default_rng(number)))
     return {name: np.array(values) for name, values in rows.items()}
 
 
@@ -143,6 +157,8 @@ def sentences() -> dict[str, Array]:
         "people": [embed([thing]) for thing in PEOPLE.split(", ")],
         "others": [embed([thing]) for thing in OTHERS.split(", ")],
     }
+    for name, garments in CLOTHES.items():
+        found[name] = [embed([f"a person wearing {garment}"]) for garment in garments.split(", ")]
     for name, scale in SCALES.items():
         found[name] = [[embed([f"{word} {sex}" for word in words]) for words in scale.values()] for sex in SEXES]
         found[f"{name}_levels"] = list(scale)

@@ -22,12 +22,13 @@ from iam_cli.engine.vision import blazepose as bp
 from iam_cli.engine.vision.people import Sighting, find_people
 
 _MOST_CHECKED = 4
-# What the regressions, which learned from mannequins, may be off by on a real person, in standard deviations. Real
-# coats and skirts hide more than theirs did. Of the features that are not listed they tell nothing.
-_REAL_ERROR = {"token": {"log_bmi": 0.15, "muscle": 1.0}, "proportions": {"log_bmi": 0.6}}
+# What the regressions, which learned from mannequins, may be off by on a real person, in standard deviations. Of the
+# features that are not listed they tell nothing.
+_REAL_ERROR = {"token": {"log_bmi": 0.2, "muscle": 2.0}, "proportions": {"log_bmi": 0.55}}
+_DRAWN_ERROR, _BULKY_ERROR, _CLOSE_UP_ERROR = 0.3, 1.2, 3.0
 # How far CLIP's answers are believed, about the figure and about the head.
-_BELIEF = {"log_bmi": (0.5, 0.15), "age": (0.2, 1.0), "muscle": (0.3, 0.0)}
-_WORDS_PRECISION = 8.0  # of a trait that the words plainly name; a clear photo has about 5
+_BELIEF = {"log_bmi": (0.6, 0.15), "age": (0.2, 1.0), "muscle": (0.3, 0.0)}
+_WORDS_PRECISION = 4.0  # of a trait that the words plainly name: about that of a clear photo
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +41,14 @@ class Photo:
     female: bool
 
 
-def _is_human(*tokens: Array) -> bool:
-    """The pose network also finds people in cats and motorcycles."""
-    people, others = (
-        np.logaddexp.reduce(reader().ask(kind, sum(tokens) / len(tokens))) for kind in ("people", "others")
-    )
-    return bool(people > others - 0.5)
+def _shows_hips(person: Sighting) -> bool:
+    return bool(person.visibility[bp.HIPS].max() > 0.5)
+
+
+def _apart(person: Sighting, other: Sighting) -> bool:
+    """The pose network may find a second person within the first."""
+    theirs = other.mask()
+    return bool((theirs * person.mask()).sum() < 0.5 * theirs.sum())
 
 
 def _exact_betas(picture: Picture, person: Sighting) -> Float[Array, "10"] | None:
@@ -60,11 +63,13 @@ def _evidence(token: Array, person: Sighting, real: bool) -> Float[Array, "2 fea
     """The two regressions' precision and pull, with the prior that each learned taken out."""
     both_ways = np.stack([proportions(person), proportions(person, mirrored=True)])
     answers = {"token": reader().token(token), "proportions": reader().proportions(both_ways).mean(0)}
+    hidden = _BULKY_ERROR / (1 + np.exp(-reader().odds("bulky", "fitted", token)))
+    hidden += 0 if _shows_hips(person) else _CLOSE_UP_ERROR
     total = np.zeros((2, len(FEATURES)))
     for name, answer in answers.items():
         mean, log_variance = answer.reshape(2, -1)
         sureness = np.exp(-log_variance.clip(-4, -0.01))
-        error = np.array([_REAL_ERROR[name].get(feature, np.inf) for feature in FEATURES]) if real else 0.3
+        error = np.array([_REAL_ERROR[name].get(key, np.inf) for key in FEATURES]) + hidden if real else _DRAWN_ERROR
         total += np.array([sureness - 1, mean.clip(-3, 3) * sureness]) / (1 + (sureness - 1) * error**2)
     return total
 
@@ -88,7 +93,8 @@ def _read(picture: Picture, person: Sighting, encoder: str) -> Photo | None:
     fit, female, betas = crowd().fit(precision, pull), bool(pull[FEMALE] > 0), _exact_betas(picture, person)
     if real and betas is None:
         head = image_encoder()([head_of(picture, person)])[0].numpy()
-        if not _is_human(token, head):
+        # The pose network also finds people in cats and motorcycles.
+        if reader().odds("people", "others", (token + head) / 2) < 0:
             return None
         seen, female = _by_sight(np.stack([token, head]))
         fit += seen
@@ -102,12 +108,11 @@ def photo_of(
     people = find_people(picture)
     for rank, person in enumerate(people[:_MOST_CHECKED]):
         if photo := _read(picture, person, encoder):
-            if len(people) > rank + 1:
-                place = ("on the left", "in the middle", "on the right")[
-                    int(np.clip(3 * person.points[bp.NOSE, 0] / picture.shape[1], 0, 2))
-                ]
+            if any(_apart(person, other) for other in people[rank + 1 :]):
+                across = person.points[bp.NOSE, 0] / picture.shape[1]
+                place = "on the left" if across < 0.4 else "on the right" if across > 0.6 else "in the middle"
                 warn(f"{name} shows several people; using the most prominent, {place}. Crop it to choose another.")
-            if person.visibility[bp.HIPS].max() < 0.5:
+            if not _shows_hips(person):
                 warn(f"{name} does not show the person's hips, so their build is a rough guess.")
             return photo
     raise IamError(f"{name} shows no person that iam can find. Use a picture of someone, best from head to foot.")

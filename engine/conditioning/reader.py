@@ -52,6 +52,10 @@ class Reader:
         """CLIP's logits for the answers to a question."""
         return _CLIP_SCALE * self.sentences[question] @ token
 
+    def odds(self, one: str, other: str, token: Float[Array, "512"]) -> float:
+        """The log odds of any answer to one question against any answer to the other."""
+        return float(np.logaddexp.reduce(self.ask(one, token)) - np.logaddexp.reduce(self.ask(other, token)))
+
 
 @cache
 def reader() -> Reader:

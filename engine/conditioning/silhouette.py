@@ -77,8 +77,8 @@ def outline(picture: Picture, box: Box) -> Float[Array, "cues"]:
     # JPEG keeps brightness sharper than colour.
     grey = np.array(Image.fromarray(picture).convert("L"), np.float32)
     ground = np.median(grey[tuple(slice(max(corners[axis], 0), corners[axis + 2], 4) for axis in (1, 0))])
-    part = Image.fromarray(np.abs(grey - ground)).crop(corners.tolist()).resize(_WINDOW, Image.Resampling.BILINEAR)
-    contrast = np.array(part)
+    part = Image.fromarray(grey - ground).crop(corners.tolist()).resize(_WINDOW, Image.Resampling.BILINEAR)
+    contrast, grey = np.abs(np.array(part)), np.array(part) + ground
     strongest = contrast
     for axis in (0, 1):
         strongest = np.max([np.roll(strongest, step, axis) for step in range(-3, 4)], 0)
@@ -89,7 +89,8 @@ def outline(picture: Picture, box: Box) -> Float[Array, "cues"]:
     x, y = np.meshgrid(np.linspace(-0.36, 0.36, 240), (np.arange(6 * _BANDS) + 0.5) / (6 * _BANDS))
     shares = np.stack([(centre + tall * x) / width, (crown + tall * y) / height], -1)
     # Bodies are symmetric, so each half is laid on the other, running outward from the middle.
-    flesh, shade = ((v[:, 120:] + v[:, 119::-1]) / 2 for v in (_at(f, shares) for f in (cover, contrast / 255)))
+    light = cover * grey / (np.average(grey, weights=cover) + 1)
+    flesh, shade = ((v[:, 120:] + v[:, 119::-1]) / 2 for v in (_at(f, shares) for f in (cover, light)))
     outward = np.linspace(0, 1, 120)
     trunk = np.minimum.accumulate(np.maximum(flesh, outward < 0.1), 1)
     strips = [(shade * (outward // 0.08 == strip)).mean(1) for strip in range(4)]
