@@ -106,7 +106,7 @@ def outline_regression(cues: Array, betas: Array) -> Regression:
 
 def token_regression(tokens: Array, targets: Array, varied: Array) -> Regression:
     """Linear and heavily damped, which is what carries over from mannequins to people."""
-    blank, inputs = untrained(tokens, 128, 0, 1.15)
+    blank, inputs = untrained(tokens, 128, 0, 0.95)
     layer = ridge(inputs[:-HELD], targets[:-HELD], 3000)
     misses = (replace(blank, layers=[layer])(tokens) - targets)[-HELD:][varied[-HELD:]]
     variances = np.zeros_like(layer)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from jaxtyping import Float
+from PIL import ImageOps
 from torch import Tensor
 
-from iam_cli.engine.body.crowd import FEATURES, FEMALE, STATURE, crowd
+from iam_cli.engine.body.crowd import FEATURES, FEMALE, LOG_BMI, STATURE, crowd
 from iam_cli.engine.conditioning.cutout import box_of, cut_out, head_of
 from iam_cli.engine.conditioning.download import CLIP
 from iam_cli.engine.conditioning.image import image_encoder
@@ -28,6 +28,7 @@ _REAL_ERROR = {"token": {"log_bmi": 0.2, "muscle": 2.0}, "proportions": {"log_bm
 _DRAWN_ERROR, _BULKY_ERROR, _CLOSE_UP_ERROR = 0.3, 1.2, 3.0
 # How far CLIP's answers are believed, about the figure and about the head.
 _BELIEF = {"log_bmi": (0.6, 0.15), "age": (0.2, 1.0), "muscle": (0.3, 0.0)}
+_RARER_IN_LIFE = ((17, 20, 23), (-2.5, -1, 0))  # log odds by BMI: the crowd has more very thin people than a street
 _WORDS_PRECISION = 4.0  # of a trait that the words plainly name: about that of a clear photo
 
 
@@ -74,31 +75,32 @@ def _evidence(token: Array, person: Sighting, real: bool) -> Float[Array, "2 fea
     return total
 
 
-def _by_sight(tokens: Float[Array, "2 512"]) -> tuple[Float[Array, "people"], bool]:
-    """What CLIP itself knows of people's build, age and sex, from the figure and the head."""
-    features, fit = crowd().features, np.zeros(len(crowd().features))
+def _by_sight(tokens: Float[Array, "2 512"]) -> Float[Array, "people"]:
+    """What CLIP itself knows of people's build and age, from the figure and the head."""
+    features = crowd().features
+    fit = np.interp(np.exp(features[:, LOG_BMI]), *_RARER_IN_LIFE)
     for name, belief in _BELIEF.items():
         levels, logits = reader().sentences[f"{name}_levels"], reader().ask(name, belief @ tokens)
         for female, own in enumerate(logits):
             rows = features[:, FEMALE] == female
             fit[rows] += np.interp(features[rows, FEATURES.index(name)], levels, own)
-    return fit, bool(reader().ask("female", tokens.sum(0)).argmax())
+    return fit
 
 
 def _read(picture: Picture, person: Sighting, encoder: str) -> Photo | None:
-    figure = cut_out(picture, person)
-    token = image_encoder()([figure])[0].numpy()
-    real = not reader().token.knows(token)
-    precision, pull = _evidence(token, person, real)
-    fit, female, betas = crowd().fit(precision, pull), bool(pull[FEMALE] > 0), _exact_betas(picture, person)
-    if real and betas is None:
-        head = image_encoder()([head_of(picture, person)])[0].numpy()
-        # The pose network also finds people in cats and motorcycles.
-        if reader().odds("people", "others", (token + head) / 2) < 0:
-            return None
-        seen, female = _by_sight(np.stack([token, head]))
-        fit += seen
-    return Photo(torch.tensor(token) if encoder == CLIP else image_encoder(encoder)([figure])[0], betas, fit, female)
+    figure, betas = cut_out(picture, person), _exact_betas(picture, person)
+    own = image_encoder()([figure])[0]
+    token, clip = own if encoder == CLIP else image_encoder(encoder)([figure])[0], own.numpy()
+    if betas is not None or reader().token.knows(clip):  # one of our own mannequins
+        precision, pull = _evidence(clip, person, real=False)
+        return Photo(token, betas, crowd().fit(precision, pull), bool(pull[FEMALE] > 0))
+    mirrored, head = image_encoder()([ImageOps.mirror(figure), head_of(picture, person)]).numpy()
+    views = np.stack([(clip + mirrored) / 2, head])
+    # The pose network also finds people in cats and motorcycles.
+    if reader().odds("people", "others", views.mean(0)) < -0.3:
+        return None
+    fit = crowd().fit(*_evidence(views[0], person, real=True)) + _by_sight(views)
+    return Photo(token, None, fit, bool(reader().ask("female", views.sum(0)).argmax()))
 
 
 def photo_of(

@@ -1,0 +1,113 @@
+"""How near is the body to the one in the picture?
+
+python benchmarks/photos.py DATASET [--development] [--count N]   unseen bodies; DATASET supplies poses
+python benchmarks/photos.py --sheet OUT.png PHOTO...              each photo beside its body
+python benchmarks/photos.py --timings [PHOTO]                     what --image adds to a cold command
+"""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageOps
+from timing import iam
+
+from iam_cli.engine.body.measurements import measure
+from iam_cli.engine.body.population import unseen
+from iam_cli.engine.conditioning.photo import photo_of, shape_from
+from iam_cli.engine.data.dataset import load_dataset
+from iam_cli.engine.data.portraits import degraded, plain_portrait, poses_of, varied_portrait
+from iam_cli.engine.errors import IamError
+from iam_cli.engine.evaluation.shape import shape_errors
+from iam_cli.engine.formats.pictures import read_picture
+from iam_cli.engine.generation.generator import Generator
+from iam_cli.engine.motion.clip import BETAS
+from iam_cli.engine.preparation.identities import describe
+
+COLUMNS = ("height_mm", "chest_mm", "waist_mm", "hips_mm", "v2v_mm")
+
+
+@torch.inference_mode()
+def table(dataset: Path, development: bool, count: int) -> None:
+    generator, poses = Generator(device="cpu"), poses_of(load_dataset(dataset))
+    people = unseen()[500 * development :][:count]
+    rows, sexes = defaultdict(list), []
+    for number, person in enumerate(people):
+        rng, plain = np.random.default_rng([1, number]), plain_portrait(person.betas)
+        # Ages are the only numbers in these sentences.
+        words = generator.encoder.encode([describe(person, Random(number))])
+        described, photo = generator.model.fusion.expected_betas(words)[0].numpy(), photo_of(plain)
+        made = {
+            "Mean body": np.zeros(BETAS, np.float32),
+            "Text": described,
+            "Portrait": shape_from(photo),
+            "Text and portrait": shape_from(photo, described),
+            "Text and portrait, by the denoiser's token alone": generator.model.fusion.expected_betas(
+                words, photo.token[None]
+            )[0].numpy(),
+        }
+        if number % 5 == 0:
+            made["Portrait, cropped, shrunk and saved as JPEG"] = shape_from(
+                photo_of(degraded(plain[rng.integers(20) :, 60 : -1 - rng.integers(90)], rng, 0.4))
+            )
+        try:
+            photo = photo_of(varied_portrait(person.betas, poses, rng))
+            made |= {"Varied picture": shape_from(photo), "Text and varied picture": shape_from(photo, described)}
+            sexes.append(photo.female == person.female)
+        except IamError:
+            pass  # the last column shows how many
+        for name, betas in made.items():
+            errors = shape_errors(betas, person.betas)
+            rows[name].append([errors[column] for column in COLUMNS])
+    print("| Input |", " | ".join(COLUMNS), "| bodies |")
+    for name, errors in rows.items():
+        print(f"| {name} |", " | ".join(f"{error:.1f}" for error in np.mean(errors, 0)), f"| {len(errors)} |")
+    print(f"The sex is right in {np.mean(sexes):.0%} of the varied pictures")
+
+
+def sheet(out: Path, photos: list[Path], columns: int = 4, side: int = 280) -> None:
+    page = Image.new("RGB", (columns * (side + side * 5 // 8), side * -(-len(photos) // columns)), "white")
+    for place, path in enumerate(photos):
+        picture = read_picture(path)
+        betas = shape_from(photo_of(picture, print, path.name))
+        x, y = place % columns * page.width // columns, place // columns * side
+        page.paste(ImageOps.pad(Image.fromarray(picture), (side, side)), (x, y))
+        page.paste(ImageOps.fit(Image.fromarray(plain_portrait(betas)), (side * 5 // 8, side)), (x + side, y))
+        caption = "{height_cm:.0f} cm, {mass_kg:.0f} kg".format(**measure(betas))
+        ImageDraw.Draw(page).text((x + side + 6, y + 4), caption, "black", font_size=side // 18)
+    page.save(out)
+
+
+def timings(photo: Path | None) -> None:
+    with TemporaryDirectory() as folder:
+        if photo is None:
+            Image.fromarray(plain_portrait(unseen()[0].betas)).save(photo := Path(folder, "portrait.png"))
+        plain = ["generate", "--motion", "jogging", "--seed", 0, "-o", Path(folder, "clip.npz")]
+        added = iam("generate --image", *plain, "--image", photo) - iam("generate", *plain)
+    print(f"--image adds {added:.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("paths", nargs="*", type=Path)
+    parser.add_argument("--development", action="store_true", help="the 500 unseen bodies that are not reported")
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--sheet", type=Path)
+    parser.add_argument("--timings", action="store_true")
+    args = parser.parse_args()
+    if args.timings:
+        timings(next(iter(args.paths), None))
+    elif not args.paths:
+        parser.error("name a dataset, or some photos")
+    elif args.sheet:
+        sheet(args.sheet, args.paths)
+    else:
+        table(args.paths[0], args.development, min(args.count, 500))
+
+
+if __name__ == "__main__":
+    main()
