@@ -7,15 +7,13 @@ absent from its identity sentences.
 """
 
 import argparse
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from prompts import HELD_OUT
 
+from iam_cli.engine.body.crowd import FEATURES, crowd
 from iam_cli.engine.body.measurements import measure
-from iam_cli.engine.body.model import body_model, with_mean
-from iam_cli.engine.body.population import TRAITS
 from iam_cli.engine.data.dataset import load_dataset
 from iam_cli.engine.generation.generator import Generator
 from iam_cli.engine.generation.request import Request
@@ -40,17 +38,9 @@ STATED = {
 }  # fmt: skip
 
 
-@cache
-def _readout() -> Array:
-    """Sex, age, muscle and proportions as linear functions of the betas, fitted on the body's population."""
-    model = body_model()
-    return np.linalg.lstsq(with_mean(model.people_betas.astype(float)), model.people_traits.astype(float))[0]
-
-
 def traits_of(betas: Array) -> dict[str, bool]:
-    read, size = dict(zip(TRAITS, with_mean(betas) @ _readout(), strict=True)), measure(betas)
-    female, bmi = read["female"] > 0.5, size["mass_kg"] / (size["height_cm"] / 100) ** 2
-    stature = size["height_cm"] - (164 if female else 177)
+    read = dict(zip(FEATURES, crowd().read(betas), strict=True))
+    female, bmi, stature = read["female"] > 0.5, np.exp(read["log_bmi"]), read["stature"]
     return {
         "female": female, "male": not female, "tall": stature > 5, "short": stature < -5, "thin": bmi < 21.5, "heavy": bmi > 26.5,
         "muscular": read["muscle"] > 0.6, "broad": read["shoulders"] > 0.5, "old": read["age"] > 55,

@@ -47,7 +47,8 @@ class Crowd:
         fit = np.where(self.features[:, FEMALE] == female, fit, -np.inf)
         weights = np.exp(fit - fit.max())
         bmi, height = np.exp(np.average(self.features[:, LOG_BMI], 0, weights)), usual_height(female) + stature
-        return impose(np.average(self.betas, 0, weights), {"height_cm": height, "mass_kg": bmi * (height / 100) ** 2})
+        mass = float(bmi * (height / 100) ** 2)
+        return impose(np.average(self.betas, 0, weights), {"height_cm": height, "mass_kg": mass})
 
 
 @cache

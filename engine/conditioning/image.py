@@ -60,7 +60,7 @@ def tower(x: Float[Tensor, "batch tokens width"], weights: Mapping[str, Tensor],
 
 @torch.inference_mode()
 def _lean(weights: Mapping[str, Tensor], pictures: Sequence[Image.Image]) -> Tensor:
-    arrays = np.stack([picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC) for picture in pictures])
+    arrays = np.stack([np.asarray(picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC)) for picture in pictures])
     pixels = torch.from_numpy((arrays / np.float32(255) - MEAN) / SPREAD)
     patches = pixels.unfold(1, _PATCH, _PATCH).unfold(2, _PATCH, _PATCH).flatten(3).flatten(1, 2)
     x = F.linear(patches, weights["conv1.weight"].flatten(1))

@@ -110,6 +110,6 @@ def add_portraits(
     rows = [(body, token) for body, _, _, token in sighted(chain(photos, drawn()), encoder)]
     if rows:
         people, tokens = zip(*rows, strict=True)
-        arrays = {"tokens": np.array(tokens, np.float16), "person": np.array(people, np.int32)}
+        arrays: dict[str, Array] = {"tokens": np.array(tokens, np.float16), "person": np.array(people, np.int32)}
         write_tensors(folder / PORTRAITS_FILE, "portraits", {"image_encoder": encoder}, arrays)
     return len(rows)
