@@ -10,7 +10,7 @@ from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, length
 from iam_cli.engine.preparation.signals import Signals, runs
 
 AIRBORNE = 0.06  # metres under both soles
-_LONGEST_ACTION, _SHORTEST_PERIOD, _LONGEST_PERIOD = 6.0, 0.4, 6.0  # seconds
+_LONGEST_ACTION, _SHORTEST_PERIOD, _LONGEST_PERIOD = 6.0, 0.4, 7.0  # seconds
 # Arms idle in all sorts of places, a T-pose among them, so the legs say more about what is going on.
 _TELLING = np.ones(sk.JOINTS, np.float32)
 _TELLING[sk.KNEES + sk.ANKLES + sk.TOES], _TELLING[sk.ELBOWS + sk.WRISTS] = 2.0, 0.7
@@ -96,7 +96,7 @@ def period(s: Signals) -> int | None:
     states = _states(s)[: s.frames(60)]
     # Two kicks are still a one-off. Two strides are a gait, and a slow exercise may fit a video only twice.
     fewest = 1.55 if travels(s) or len(states) >= s.frames(8) else 2.4
-    lags = np.arange(1, min(int(len(states) / fewest), s.frames(_LONGEST_PERIOD)))
+    lags = np.arange(1, min(int(0.75 * len(states)), s.frames(_LONGEST_PERIOD)))
     if len(lags) <= s.frames(_SHORTEST_PERIOD):
         return None
     differences = np.array([np.square(states[lag:] - states[:-lag]).mean() for lag in lags])
@@ -107,7 +107,7 @@ def period(s: Signals) -> int | None:
     dips[: s.frames(_SHORTEST_PERIOD) - 1] = dips[matched < 0.3] = np.inf
     lowest = dips == -peaks(-dips, s.frames(0.2))
     found = np.flatnonzero(lowest & (dips < min(0.45, dips.min() + 0.12)))
-    return int(lags[found[0]]) if len(found) else _uneven_period(s)
+    return int(lags[found[0]]) if len(found) and fewest * lags[found[0]] <= len(states) else _uneven_period(s)
 
 
 def _uneven_period(s: Signals) -> int | None:
