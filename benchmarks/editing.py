@@ -157,7 +157,7 @@ def real_jerks(dataset: Dataset) -> np.ndarray:
 
 def run(generator: Generator, sources: Sources, only: list[str], methods: list[str]) -> None:
     figures: dict[tuple[str, str], list[list[float]]] = {}
-    print(f"| Edit | Jerk of base, source | Method {COLUMNS}")
+    print(f"| Edit | Jerk of the base there, and of the source | Method {COLUMNS}")
     for case in POSES + VIDEOS:
         name, action, scope, source = case
         if only and name not in only:
@@ -167,7 +167,8 @@ def run(generator: Generator, sources: Sources, only: list[str], methods: list[s
         kind = "pose" if case in POSES else "video"
         given = {"pose": sources.pose(name, source)} if kind == "pose" else {"clip": sources.video(name, source)}
         edit, results = Edit(base, scope=scope, seed=1, **given), []
-        own = ", ".join(f"{jerk(joints_of(clip), FPS):.0f}" for clip in (base, edit.clip) if clip)
+        first, last = (round(FPS * seconds) for seconds in pasted(generator, edit).meta["edit"]["changed"])
+        own = ", ".join(f"{jerk(joints_of(clip), FPS):.0f}" for clip in (base[first : last + 1], edit.clip) if clip)
         for method in methods:
             began = time.process_time()
             result = (

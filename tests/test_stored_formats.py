@@ -1,6 +1,7 @@
 """Files that earlier releases wrote. Add one for each new format, and never rewrite one."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.data.dataset import load_dataset
 from iam_cli.engine.diffusion.checkpoint import load_denoiser
 from iam_cli.engine.diffusion.denoiser import Known
+from iam_cli.engine.editing.saved import load_edit
+from iam_cli.engine.editing.tuning import sample_tuned
 from iam_cli.engine.formats.motion_files import load_motion
 
 STORED = Path(__file__).parent / "stored" / "format-1"
@@ -38,3 +41,11 @@ def test_a_checkpoint_computes_what_it_did():
     )
     predicted = model(state, torch.tensor([0.6]), context, Known())
     assert_allclose(predicted.detach(), np.load(STORED / "predicted.npy"), atol=1e-4)
+
+
+def test_a_saved_edit_gives_what_it_did():
+    model, digest = load_denoiser(STORED)
+    generator = SimpleNamespace(denoiser=model.requires_grad_(False), hash=digest, device="cpu")
+    tuned, layout = load_edit(STORED / "edit.safetensors", generator)
+    assert_allclose(joints_of(sample_tuned(tuned, layout, [1.0], 0)[0]), np.load(STORED / "edited.npy"), atol=2e-3)
+    assert layout.choices()["at"] == 0.1

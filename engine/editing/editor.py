@@ -15,7 +15,7 @@ from iam_cli.engine.editing.highlights import key_frame
 from iam_cli.engine.editing.infill import infill, weakened
 from iam_cli.engine.editing.inserts import Insert
 from iam_cli.engine.editing.joints import ALL
-from iam_cli.engine.editing.layout import Layout, lay_out
+from iam_cli.engine.editing.layout import Layout, lay_out, with_room
 from iam_cli.engine.editing.request import Edit, Tuning, check_times
 from iam_cli.engine.editing.saved import load_edit, save_edit
 from iam_cli.engine.editing.tuning import Tuned, tune
@@ -48,7 +48,7 @@ def _identity_words(generator: Generator, base: Clip) -> str:
 
 
 def _prompt(generator: Generator, edit: Edit) -> Prompt:
-    # Every word is at least one token, and at most a few, so a chain of prompts is cut to fit the encoder.
+    # A token is at least one letter, so this much of a long chain of prompts fits the encoder.
     motion = edit.prompt or _stored(edit.base, "motion")[:120].strip() or _ANY_MOTION
     return generator.prompt(motion, _identity_words(generator, edit.base))
 
@@ -56,7 +56,7 @@ def _prompt(generator: Generator, edit: Edit) -> Prompt:
 def _from_text(generator: Generator, edit: Edit, motion: str) -> Insert:
     """The action is made by itself and then joined in: made between known frames, it tends to follow those instead."""
     whole = edit.scope == "global" or (edit.joints != ALL and edit.at is None and edit.until is None)
-    frames = inserts.frames_asked(edit)
+    frames = inserts.span_of(edit)[1]
     fills = whole or (edit.until is not None and frames >= _SHORTEST_ACTION * FPS)
     words, seconds = _identity_words(generator, edit.base), frames / FPS if fills else None
     clip = next(generator.generate([Request(motion, words, body=edit.base.betas, seconds=seconds, seed=edit.seed)]))
@@ -93,7 +93,7 @@ def _same(first: Clip, second: Clip) -> bool:
     return all(np.shape(a) == np.shape(b) and np.allclose(a, b, atol=1e-5) for a, b in pairs)
 
 
-def _carried(generator: Generator, edit: Edit, taught: Layout, window: Clip) -> tuple[Clip, dict[str, Any]]:
+def _carried(generator: Generator, edit: Edit, taught: Layout, window: Clip) -> _Result:
     """What was learnt on one window, joined by infill into another base, or repeated along a longer one."""
     own, key = taught.insert, taught.key
     plain = Edit(edit.base, window, joints=taught.joints, keep_heading=taught.keep_heading, seed=edit.seed)
@@ -138,10 +138,8 @@ def _by_tuning(generator: Generator, edit: Edit, insert: Insert, progress: Progr
 def _by_saved(generator: Generator, edit: Edit) -> Iterator[_Result]:
     assert edit.saved is not None
     tuned, taught = load_edit(edit.saved, generator)
-    here = None
-    if edit.at is None and taught.insert.at < edit.base.seconds and edit.base.fps == taught.canvas.fps:
-        again = lay_out(replace(edit, keep_heading=taught.keep_heading), taught.insert)
-        here = replace(taught, canvas=again.canvas) if _same(again.canvas, taught.canvas) else None
+    canvas = with_room(edit.base, taught.insert) if taught.insert.at < edit.base.seconds else edit.base
+    here = replace(taught, canvas=canvas) if edit.at is None and _same(canvas, taught.canvas) else None
     return _sampled(generator, edit, tuned, taught, here)
 
 

@@ -53,7 +53,7 @@ def _all_known(frames: int) -> Bool[Array, "frames 22"]:
     return np.ones((frames, sk.JOINTS), bool)
 
 
-def _span(edit: Edit) -> tuple[float, int]:
+def span_of(edit: Edit) -> tuple[float, int]:
     """From --at to --until, or to the base's ends: the start, on a frame of the base, and the frames at 30 fps."""
     base, last = edit.base, (len(edit.base) - 1) / edit.base.fps
     at = min(round((edit.at or 0) * base.fps) / base.fps, last)
@@ -63,7 +63,7 @@ def _span(edit: Edit) -> tuple[float, int]:
 
 
 def _section(edit: Edit) -> Clip:
-    at, frames = _span(edit)
+    at, frames = span_of(edit)
     return sample(edit.base, at + np.arange(frames) / FPS, FPS)
 
 
@@ -72,8 +72,8 @@ def _placed(edit: Edit, insert: Insert) -> Insert:
     base, own, opens = signals_of(resample(edit.base, FPS)), signals_of(insert.clip), False
     frames = len(insert.clip)
     if edit.at is not None or edit.until is not None or insert.scope == "global":
-        at = _span(edit)[0]
-        opens = insert.scope == "local" and frames > _span(edit)[1] and edit.until is None
+        at = span_of(edit)[0]
+        opens = insert.scope == "local" and frames > span_of(edit)[1] and edit.until is None
     elif insert.still:
         at = place_pose(base, own) / FPS
     else:
@@ -92,7 +92,7 @@ def from_pose(edit: Edit, source: Clip) -> Insert:
     key = Constraint.free(1, edit.base.betas).with_pose(0, source).values
     key = turn_pelvis(key, -yaw_of(key))
     scope = edit.scope or "local"
-    frames = _span(edit)[1] if scope == "global" or edit.until is not None else 1
+    frames = span_of(edit)[1] if scope == "global" or edit.until is not None else 1
     held = sample(key, np.zeros(frames), FPS)
     insert = _placed(edit, Insert(held, _all_known(frames), frames // 2, key, scope, 0, 0, still=True))
     if scope == "local" or edit.two_stage or sk.PELVIS not in edit.joints:
@@ -126,7 +126,7 @@ def _repeated(part: Clip, order: Array, gap: int, steer: Clip | None) -> tuple[C
 
 
 def _global(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Insert, int, int]:
-    signals, frames = signals_of(source), _span(edit)[1]
+    signals, frames = signals_of(source), span_of(edit)[1]
     can_grow = edit.until is None and edit.joints == ALL
     if period:
         start, end = highlights.cycles(signals, key, period)
@@ -163,7 +163,7 @@ def _local(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Inse
     start, end = (0, len(source)) if edit.trimmed else highlights.active_part(signals, key)
     if period and not edit.trimmed and end - start > period:
         start, end = max(start, key - period // 2), min(end, key + period // 2 + 1)
-    frames, room = end - start, _span(edit)[1]
+    frames, room = end - start, span_of(edit)[1]
     # Joints that the edit leaves alone have no motion past the base's end, so then the base cannot grow.
     if edit.until is not None or (edit.joints != ALL and frames > room):
         frames, pace = room, float(np.clip(frames / room, *_PACES))
@@ -193,7 +193,7 @@ def from_motion(edit: Edit, source: Clip) -> Insert:
         key = min(max(round((edit.key - edit.start) * FPS), 0), len(source) - 1)
     # A time alone says where one action goes; with an end, a repeating one fills the span.
     scope = edit.scope or ("global" if period and edit.at is None and edit.until is None else "local")
-    fills = scope == "global" or (period and edit.until is not None and _span(edit)[1] > period and not edit.trimmed)
+    fills = scope == "global" or (period and edit.until is not None and span_of(edit)[1] > period and not edit.trimmed)
     insert, start, end = (_global if fills else _local)(edit, source, key, period)
     seconds = [round(edit.start + frame / FPS, 3) for frame in (start, end - 1, key)]
     choices = {"trim": seconds[:2], "source_key": seconds[2], "period": period and round(period / FPS, 3)}
@@ -204,7 +204,3 @@ def as_given(edit: Edit, clip: Clip, scope: Scope, key: int) -> Insert:
     """A motion that was made for its span, so that none of it is cut."""
     clip = _on_body(clip, edit.base.betas)
     return _placed(edit, Insert(clip, _all_known(len(clip)), key, clip[key : key + 1], scope, 0, 0))
-
-
-def frames_asked(edit: Edit) -> int:
-    return _span(edit)[1]

@@ -98,7 +98,7 @@ class Layout:
         return replace(canvas, root=root, rotations=rotations)
 
 
-def _grown(base: Clip, insert: Insert) -> Clip:
+def with_room(base: Clip, insert: Insert) -> Clip:
     """The base with room for the insert: what lies under the edit is slowed down, and the rest is only moved."""
     spare = insert.until - insert.at if insert.opens else insert.until - (len(base) - 1) / base.fps - 1 / FPS
     if spare <= 1e-4:
@@ -119,7 +119,7 @@ def starting_as(clip: Clip, other: Clip) -> Clip:
 
 
 def lay_out(edit: Edit, insert: Insert) -> Layout:
-    canvas, gap = _grown(edit.base, insert), round(insert.blend * FPS)
+    canvas, gap = with_room(edit.base, insert), round(insert.blend * FPS)
     lead = min(gap + _CONTEXT, math.ceil(insert.at * FPS - 1e-3))
     tail = min(gap + _CONTEXT, max(math.ceil(((len(canvas) - 1) / canvas.fps - insert.until) * FPS - 1e-3), 0))
     frames = np.arange(-lead, len(insert.clip) + tail)

@@ -30,6 +30,11 @@ def _mismatch(base: Signals, frames: Array | int, insert: Signals, frame: int) -
     return apart(base.joints[frames], insert.joints[frame]) + 0.05 * np.abs(base.pace[frames] - insert.pace[frame])
 
 
+def _turning(degrees: Array) -> Array:
+    """The share of a full turn that the joins must take back."""
+    return np.abs((degrees + 180) % 360 - 180) / 360
+
+
 def place_motion(base: Signals, insert: Signals, key: int) -> tuple[int, bool]:
     """The first frame, and whether the insert fits there or the base must be opened for it.
 
@@ -44,6 +49,7 @@ def place_motion(base: Signals, insert: Signals, key: int) -> tuple[int, bool]:
     ends, air = starts + own - 1, flight(base)
     cost = _mismatch(base, starts - lead // 2, insert, 0) + _mismatch(base, ends + lead // 2, insert, -1)
     cost += apart(base.joints[starts + key], insert.joints[key]) + air[starts - lead] + air[ends + lead]
+    cost += _turning(insert.turn(0, own) - base.facing[ends] + base.facing[starts])
     cost -= air[starts + key] * (flight(insert)[key] > AIRBORNE)
     return int(starts[(cost + _cramped(starts, count - 1 - ends, base)).argmin()]), True
 
@@ -54,6 +60,5 @@ def blend_for(base: Signals, start: int, insert: Signals) -> float:
     if len(insert.root) == 1 and flight(base)[ends[0]] > AIRBORNE:
         return 0.55  # from the crouch to the landing, so that the jump itself stays
     mismatch = max(float(_mismatch(base, int(frame), insert, own)) for frame, own in zip(ends, (0, -1), strict=True))
-    turn = insert.turn(0, len(insert.root)) - base.turn(ends[0], ends[1] + 1)
-    turning = abs((turn + 180) % 360 - 180) / 360
+    turning = float(_turning(insert.turn(0, len(insert.root)) - np.diff(base.facing[ends]))[0])
     return min((0.55 if len(insert.root) == 1 else 0.4) + 1.3 * mismatch + turning, BLENDS[1])
