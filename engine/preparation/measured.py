@@ -31,6 +31,8 @@ def _gait(s: Signals, start: int, end: int) -> _Doing:
     x, _, z = rotate(about(Y, -np.radians(s.facing)), rates(s.root * FLOOR_PLANE, s.fps))[start:end].mean(0)
     speed, turn = float(np.median(s.pace[start:end])), s.turn(start, end)
     gait = "walk" if speed < 1.9 else "jog" if speed < 3.15 else "run"
+    if abs(turn) > 280 and s.wander(start, end) < 1:
+        return "turn full", "", way_of(turn)
     if z < abs(x):
         return f"{gait.replace('run', 'jog')} {'aside' if abs(x) > -z else 'back'}", "", way_of(x)
     if abs(turn) > 50:
@@ -64,7 +66,7 @@ def _timeline(s: Signals) -> list[_Doing]:
     mark((height < 0.3) & (s.lean > 60), "lying")
     order = list(load("wording")["plain"])
     # The finders ask for a caption's word as well as geometry. With no caption, each is tried on geometry alone.
-    hints = ["sit" if runs(_seated(s), s.frames(0.8)) else "squat", "jump", "kick", "punch", "wave"]
+    hints = ["sit" if runs(_seated(s), s.frames(0.8)) else "squat", "jump", "kick", "punch", "wave", "spin"]
     events = [
         event
         for hint in hints

@@ -1,6 +1,7 @@
 """One source file to clips, with the performer's own body where the file shows it."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -71,7 +72,8 @@ def _keyframe(path: Path, clip: Clip, start: float) -> Picture:
 
 
 def _filmed(path: Path, trim: str | None, warn: Warn) -> Recording:
-    clip = capture(path, trim=trim, warn=warn)
+    # Capture suggests options that are for one file at a time.
+    clip = capture(path, trim=trim, warn=lambda message: warn(re.sub(r"; --\w+ picks another", "", message)))
     from iam_cli.engine.conditioning.photo import photo_of, shape_from  # CLIP, for libraries with footage alone
 
     start = clip.meta["footage"][0]

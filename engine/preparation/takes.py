@@ -160,7 +160,8 @@ def derive(clip: Clip, label: Label, rng: Random) -> Iterator[tuple[Clip | None,
         start, end = (first + event.start) / clip.fps, (first + event.end - 1) / clip.fps
         cut = replace(span, start=start, end=end, captions=[], action=f"{event.label} (measured)", derived=True)
         cut = replace(cut, steady=event.steady, weight=_WEIGHTS.get(event.label, 1.0))
-        cuts += [Label(cut, event.label, event.side, event.way)] * (cut.seconds >= SHORTEST)
+        if cut.seconds >= SHORTEST:
+            cuts.append(Label(cut, event.label, event.side, event.way))
     yield None, cuts
     for loop, looped in _loops(part, signals, span, rng):
         yield clean_up(loop, skeleton_of(clip.betas)), [looped, *_topics(looped.span, 2)]
