@@ -180,7 +180,8 @@ def test_a_two_stage_edit_is_learnt_saved_and_applied_again(generator, edited, m
     assert all(torch.equal(weights, shipped[name]) for name, weights in generator.model.state_dict().items())
 
     assert misses(edited(walk, saved=saved, strengths=(1,)), full).max() < 0.005
-    assert 0 < misses(edited(walk, saved=saved, strengths=(1,), seed=5), full).max() < 0.1
+    check_local(walk, reseeded := edited(walk, saved=saved, strengths=(1,), seed=5), salute)
+    assert misses(reseeded, full).max() > 0.005
     other = resample(make("a person walks slowly", "a tall heavy woman", seconds=5), 60)
     check_local(other, edited(other, saved=saved, at=2.5), salute)
     assert measure(edited(walk, saved=saved, identity="200 cm").betas)["height_cm"] == pytest.approx(200, abs=0.5)
