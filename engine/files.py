@@ -12,6 +12,7 @@ from typing import TypeVar
 from iam_cli.engine.errors import IamError
 
 _T = TypeVar("_T")
+_MOST_TEXT_BYTES = 2**27
 BUNDLED = Path(__file__).parents[1] / "checkpoints"
 WEIGHTS_FILE = "model.safetensors"  # in a run folder
 PORTRAITS_FILE = "portraits.safetensors"  # in a dataset folder
@@ -85,6 +86,8 @@ def reading(path: Path, what: str, *damage: type[Exception]) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
+    if path.stat().st_size > _MOST_TEXT_BYTES:
+        raise IamError(f"{path} is over {_MOST_TEXT_BYTES >> 20} MB, which is the limit for a text file. Split it.")
     try:
         return path.read_text("utf-8-sig")
     except UnicodeError as error:

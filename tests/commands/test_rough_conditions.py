@@ -68,3 +68,9 @@ def test_two_trainings_cannot_share_a_folder(iam, library, tmp_path):
     (dataset,) = iam("prepare", library, "-o", "data").paths
     with exclusive(tmp_path / "run"):
         assert iam("train", dataset, "--steps", 1, "-o", "run").refused("another run")
+
+
+def test_a_huge_table_is_refused_unread(iam):
+    with open("rows.csv", "wb") as file:
+        file.truncate(2**27 + 1)
+    assert iam("generate", "--batch", "rows.csv", "-o", "clips").refused("over 128 MB")
