@@ -1,8 +1,8 @@
 """Who is in a video, and following one of them from frame to frame."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -17,6 +17,14 @@ from iam_cli.engine.vision.people import BLURRED, find_people, prominence, settl
 
 Frames = Iterable[tuple[float, Picture]]
 DISTANT_EVERY = 4  # surveyed frames from one search for small figures to the next
+_PARTS = [  # whose colours tell people apart
+    (bp.SHOULDERS, bp.HIPS[::-1]),
+    (bp.HIPS, bp.KNEES),
+    (bp.KNEES, bp.ANKLES),
+    (bp.HEELS, bp.TOES),
+    (bp.SHOULDERS, bp.ELBOWS),
+    (bp.ELBOWS, bp.WRISTS),
+]
 _SEARCH_EVERY = 0.3  # seconds, while the person is lost
 _STRANGER = 1.0  # the mismatch above which a sighting is of somebody else
 
@@ -27,14 +35,12 @@ class Glimpse:
 
     time: float
     square: Square
-    colours: Float[Array, "3 3"]  # of the trunk, the thighs and the shins
+    colours: Float[Array, "parts 3"]
     prominence: float
 
     @classmethod
     def of(cls, time: float, sighting: Sighting, picture: Picture) -> "Glimpse":
-        joints = sighting.points[[bp.SHOULDERS, bp.HIPS, bp.KNEES, bp.ANKLES]]
-        joints[0] += 0.3 * (joints[0, ::-1] - joints[0])
-        along = np.linspace(joints[:-1], joints[1:], 9)[1:-1]
+        along = np.linspace(*sighting.points[np.array(_PARTS)].swapaxes(0, 1), 9)[1:-1]
         x, y = np.moveaxis(along.clip(0, np.array(sighting.picture_size) - 1).astype(int), -1, 0)
         return cls(time, sighting.next_square, np.median(picture[y, x], (0, 2)) / 255, prominence(sighting))
 
@@ -57,8 +63,16 @@ class Person:
     def across(self) -> float:
         return float(np.median([glimpse.square.x for glimpse in self.glimpses]))
 
-    def nearest(self, time: float) -> Glimpse:
-        return min(self.glimpses, key=lambda glimpse: abs(glimpse.time - time))
+    def expected(self, time: float) -> Glimpse:
+        """The nearest glimpse, moved on at the person's pace: two who cross each keep going."""
+        near = sorted(self.glimpses, key=lambda glimpse: abs(glimpse.time - time))[:3]
+        times, places = np.array([[one.time for one in near], [one.square.x for one in near]])
+        times -= times.mean()
+        pace = float(times @ places / (times @ times + 1e-6))
+        x = near[0].square.x + pace * min(max(time - near[0].time, -1), 1)
+        return replace(
+            near[0], square=replace(near[0].square, x=x), colours=np.median([one.colours for one in near], 0)
+        )
 
 
 def survey(frames: Frames) -> list[Person]:
@@ -70,7 +84,7 @@ def survey(frames: Frames) -> list[Person]:
         sightings = find_people(picture, [old.square for old in found], distant=count % DISTANT_EVERY == 0)
         found = [Glimpse.of(time, sighting, picture) for sighting in sightings]
         crowd = max(crowd, len(found))
-        pairs = [(new.mismatch(person.glimpses[-1]), new, person) for new in found for person in people]
+        pairs = [(new.mismatch(person.expected(time)), new, person) for new in found for person in people]
         left = list(found)
         for mismatch, new, person in sorted(pairs, key=lambda pair: pair[0]):
             if new in left and person.glimpses[-1].time < time and mismatch < _STRANGER:
@@ -83,12 +97,20 @@ def survey(frames: Frames) -> list[Person]:
     return sorted((person for person in people if len(person.glimpses) > most / 5), key=lambda person: person.across)
 
 
-def follow(frames: Frames, person: Person) -> Track | None:
+def _mismatch(glimpse: Glimpse, known: Glimpse, last: Glimpse | None, others: Sequence[Person]) -> float:
+    """Against the survey, or less keenly the frame before. Infinite where someone else is clearly a better match."""
+    own, rivals = glimpse.mismatch(known), (other.expected(glimpse.time) for other in others)
+    if any(abs(rival.time - glimpse.time) < 1 and glimpse.mismatch(rival) < 0.8 * own for rival in rivals):
+        return math.inf
+    return min(own, glimpse.mismatch(last) + 0.6) if last else own
+
+
+def follow(frames: Frames, person: Person, others: Sequence[Person] = ()) -> Track | None:
     """None if the person is in no frame."""
     times, seen, looks, scenes = [], [], [], []
     last, searched, size = None, -math.inf, (0, 0)
     for time, picture in frames:
-        image, known = Image.fromarray(picture), person.nearest(time)
+        image, known = Image.fromarray(picture), person.expected(time)
         size, sighting = image.size, None
         # The network follows whoever is in its square, so each find is held against what the survey saw.
         for square in [*([last.square] if last and time - last.time < LONGEST_GAP else []), known.square, None]:
@@ -97,8 +119,8 @@ def follow(frames: Frames, person: Person) -> Track | None:
             elif time - searched >= _SEARCH_EVERY:
                 candidates, searched = find_people(picture, distant=False), time
             glimpses = [Glimpse.of(time, candidate, picture) for candidate in candidates]
-            mismatches = [glimpse.mismatch(known) for glimpse in glimpses]
-            if mismatches and min(mismatches) < _STRANGER:
+            mismatches = [_mismatch(glimpse, known, last, others) for glimpse in glimpses]
+            if min(mismatches, default=math.inf) < _STRANGER:
                 sighting, last = candidates[np.argmin(mismatches)], glimpses[np.argmin(mismatches)]
                 break
         times.append(time)

@@ -51,7 +51,8 @@ def _nobody(path: Path) -> IamError:
     return IamError(f"No person was found in {path}. Capture needs someone who is well lit and mostly in the picture.")
 
 
-def _choose(people: list[Person], number: int | None, path: Path, warn: Warn) -> Person:
+def _choose(people: list[Person], number: int | None, path: Path, warn: Warn) -> tuple[Person, list[Person]]:
+    """The one to capture, and the others."""
     if not people:
         raise _nobody(path)
     if number is None:
@@ -64,7 +65,7 @@ def _choose(people: list[Person], number: int | None, path: Path, warn: Warn) ->
     if not 1 <= number <= len(people):
         found = "one person" if len(people) == 1 else f"{len(people)} people"
         raise IamError(f"--person is {number}, and {path} shows {found}, counted from 1 at the left.")
-    return people[number - 1]
+    return people[number - 1], people[: number - 1] + people[number:]
 
 
 def _longest_stretch(track: Track, path: Path, warn: Warn) -> Track:
@@ -86,17 +87,17 @@ def track_person(
         if trim:
             raise IamError(f"--trim picks part of a video, and {path} is a photo.")
         frames = [(0.0, read_picture(path))]
-        track = follow(frames, _choose(survey(frames), person, path, warn))
+        track = follow(frames, *_choose(survey(frames), person, path, warn))
     else:
         video = _open_video(path, trim)
         seconds = max(video.end - video.start, 0.1)
         rate = min(max(_SURVEY_FPS, 4 / seconds), _MOST_SURVEYED / seconds)
-        chosen = _choose(survey(_reported(video, rate, "Looking for people", progress)), person, path, warn)
+        chosen, others = _choose(survey(_reported(video, rate, "Looking for people", progress)), person, path, warn)
         first, last = chosen.glimpses[0].time - DISTANT_EVERY / rate, chosen.glimpses[-1].time + 2 / rate
         present = Video(path, max(video.start, first), min(video.end, last))
         with ThreadPoolExecutor(1) as other_core:
             other_core.submit(import_module, "iam_cli.engine.capture.solve")  # torch takes seconds to load
-            track = follow(_reported(present, FPS, "Following the person", progress), chosen)
+            track = follow(_reported(present, FPS, "Following the person", progress), chosen, others)
         frames = present.frames(FPS)
     if track is None:
         raise _nobody(path)

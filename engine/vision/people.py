@@ -43,7 +43,7 @@ def prominence(sighting: Sighting) -> float:
     square = sighting.next_square
     aside = abs(square.x / width - 0.5)
     clear = float((sighting.visibility * sighting.sharpness).mean())
-    return min(square.side / height, 1.5) * (1 - aside) * clear
+    return min(square.side / height, 1.5) * (1 - aside) ** 2 * clear
 
 
 def _tiles(width: int, height: int, side: float) -> list[Square]:
