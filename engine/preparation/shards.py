@@ -6,13 +6,13 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from PIL import Image
 
-from iam_cli import __version__
 from iam_cli.engine.capture.footage import is_footage
 from iam_cli.engine.data.dataset import Span, Take, read_entry, write_part
 from iam_cli.engine.errors import IamError
@@ -35,7 +35,7 @@ _notes: list[str] = []  # what this process has to warn of, in the shard at hand
 def _recipe() -> bytes:
     """Shards that other code or wording made are not resumed from."""
     files = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".toml"))
-    return hashlib.sha256(__version__.encode() + b"".join(path.read_bytes() for path in files)).digest()
+    return hashlib.sha256(version("iam-cli").encode() + b"".join(path.read_bytes() for path in files)).digest()
 
 
 def shard_name(*inputs: Any) -> str:

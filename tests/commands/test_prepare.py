@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,12 +10,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from iam_cli.engine.body.fitting import fit_poses
+from iam_cli.engine.body.measurements import measure
 from iam_cli.engine.body.model import joints_of
+from iam_cli.engine.body.population import population
 from iam_cli.engine.data.dataset import load_dataset
+from iam_cli.engine.formats.body_models import BodyModels
 from iam_cli.engine.formats.motion_files import save_motion
 from iam_cli.engine.formats.tensors import read_tensors
 from iam_cli.engine.motion.clip import mirror
 from iam_cli.engine.preparation import shards
+from tests.smpl_files import model_arrays
 
 
 def prepared(iam, *arguments):
@@ -155,3 +161,19 @@ def test_nothing_usable_is_refused_and_keeps_the_old_dataset(iam, library):
     assert content(load_dataset(Path("data"))) == before
     min(Path("data/shards").iterdir(), key=lambda path: -path.stat().st_size).write_bytes(b"x")
     assert iam("train", "data", "--steps", 1, "-o", "run").refused("damaged")
+
+
+def test_amass_keeps_its_bodies_when_a_model_is_given(iam, walk):
+    np.savez("SMPLX_NEUTRAL.npz", **model_arrays("smplx"))
+    heavy = max(population(200), key=lambda person: person.bmi)
+    save_motion(
+        Path("amass/s1/walk_poses.npz"),
+        fit_poses(walk, heavy.betas),
+        "smpl",
+        models=BodyModels(Path("SMPLX_NEUTRAL.npz")),
+    )
+    assert "--body-model" in iam("prepare", "amass", "--no-augment", "-o", "data").err
+    assert not load_dataset(Path("data")).takes[0].identities
+    (take,) = prepared(iam, "amass", "--no-augment", "--body-model", "SMPLX_NEUTRAL.npz").takes
+    assert measure(np.array(take.betas))["mass_kg"] == pytest.approx(measure(heavy.betas)["mass_kg"], rel=0.05)
+    assert re.search("obese|fat|heavy|overweight|large|huge", " ".join(take.identities))
