@@ -1,4 +1,4 @@
-"""The person alone, as CLIP is shown them. Every stored image token depends on this staying as it is."""
+"""The person alone, as CLIP is shown them. Every stored image token depends on `cut_out` staying as it is."""
 
 import math
 
@@ -12,6 +12,7 @@ from iam_cli.engine.vision.people import Sighting
 
 _GROUND = (200, 200, 200)  # against which both white and black clothes show
 _MARGIN = 1.08
+_WELL_LIT = 180
 
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, in pixels
@@ -36,6 +37,13 @@ def cut_out(picture: Picture, person: Sighting) -> Image.Image:
     square = Image.new("RGB", (side, side), _GROUND)
     square.paste(Image.fromarray(picture), ((side - left - right) // 2, (side - top - bottom) // 2), alpha)
     return square.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+
+
+def brightened(picture: Picture, person: Sighting) -> Picture:
+    """Exposed for the person. In deep shadow, CLIP may take a woman for a man."""
+    levels = picture.max(-1)[person.mask() > 0.5]
+    gain = np.clip(_WELL_LIT / (np.quantile(levels, 0.9) + 1), 1, 4) if levels.size else 1
+    return (gain * np.arange(256)).clip(0, 255).astype(np.uint8)[picture]
 
 
 def head_of(picture: Picture, person: Sighting) -> Image.Image:

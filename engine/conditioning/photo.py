@@ -10,7 +10,7 @@ from PIL import ImageOps
 from torch import Tensor
 
 from iam_cli.engine.body.crowd import FEATURES, FEMALE, LOG_BMI, STATURE, crowd
-from iam_cli.engine.conditioning.cutout import box_of, cut_out, head_of
+from iam_cli.engine.conditioning.cutout import box_of, brightened, cut_out, head_of
 from iam_cli.engine.conditioning.download import CLIP
 from iam_cli.engine.conditioning.image import image_encoder
 from iam_cli.engine.conditioning.reader import reader
@@ -94,8 +94,10 @@ def _read(picture: Picture, person: Sighting, encoder: str) -> Photo | None:
     if betas is not None or reader().token.knows(clip):  # one of our own mannequins
         precision, pull = _evidence(clip, person, real=False)
         return Photo(token, betas, crowd().fit(precision, pull), bool(pull[FEMALE] > 0))
-    mirrored, head = image_encoder()([ImageOps.mirror(figure), head_of(picture, person)]).numpy()
-    views = np.stack([(clip + mirrored) / 2, head])
+    lit = brightened(picture, person)
+    figure = cut_out(lit, person)
+    *figures, head = image_encoder()([figure, ImageOps.mirror(figure), head_of(lit, person)]).numpy()
+    views = np.stack([np.mean(figures, 0), head])
     # The pose network also finds people in cats and motorcycles.
     if reader().odds("people", "others", views.mean(0)) < -0.3:
         return None
