@@ -48,3 +48,10 @@ def test_a_bone_of_no_length_never_gives_a_flattened_rotation(bvh):
 def test_a_time_too_long_for_a_float_is_refused_without_a_warning(iam):
     Path("a.csv").write_text(f"t,x,z\n{'1' * 400},1,1\n")
     assert iam("generate", "--motion", "walks", "--path", "a.csv").refused("a.csv, line")
+
+
+def test_a_glb_with_an_absurd_frame_rate_is_refused_before_it_is_sampled(walk, tmp_path):
+    save_motion(path := tmp_path / "a.glb", walk[:3])
+    path.write_bytes(path.read_bytes().replace(b'"fps":30.0', b'"fps":9e05'))
+    with pytest.raises(IamError, match="frame rate is 900000"):
+        load_motion(path)

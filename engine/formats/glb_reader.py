@@ -10,7 +10,8 @@ import numpy as np
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import reading
 from iam_cli.engine.formats.glb_writer import COMPONENTS, WIDTHS
-from iam_cli.engine.motion.clip import FPS
+from iam_cli.engine.formats.npz import frame_rate
+from iam_cli.engine.motion.clip import FPS, FPS_RANGE
 from iam_cli.engine.motion.rig import Rig, check_size, whole_rate
 from iam_cli.engine.motion.rotations import Array, continuous, from_quaternion, unit
 
@@ -76,6 +77,8 @@ def read_glb(path: Path) -> tuple[Rig, dict[str, Any]]:
         fps = float(
             extras.get("fps") or (whole_rate(1 / np.median(np.diff(densest)), 5e-4) if len(densest) > 1 else FPS)
         )
+        # Sparse keys are slower than any clip may be, and have motion between them.
+        fps = frame_rate(path, np.array(FPS if 0 < fps < FPS_RANGE[0] else fps))
         start, end = min(times[0] for times, _ in tracks.values()), max(times[-1] for times, _ in tracks.values())
         check_size(path, (end - start) * fps, len(nodes))
         times = start + np.arange(round((end - start) * fps) + 1) / fps
