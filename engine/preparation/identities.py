@@ -85,7 +85,7 @@ def _age(person: Person, rng: Random) -> str:
 
 def describe(person: Person, rng: Random) -> str:
     """Terse or full, in any order. Stated heights and masses are not here: they are parsed, and imposed exactly."""
-    states_age = rng.random() < (0.35 if person.age > 60 else 0.1) and math.isfinite(person.age)
+    states_age = rng.random() < (0.35 if person.age > 60 else 0.1)
     picked = _pick(person, rng, {"age"} if states_age else set())
     noun = _noun(person, picked["a"], rng)
     before = [
@@ -117,12 +117,27 @@ def describe(person: Person, rng: Random) -> str:
 
 
 def describe_real(betas: Array, female: bool | None, rng: Random) -> list[str]:
-    """Sentences for a body that was measured or filmed. Its shape does not tell its age, so none is said."""
+    """Sentences for a body that was measured or filmed. Its shape does not tell its age."""
     features = crowd().read(betas)
     traits = {name: float(features[FEATURES.index(name)]) for name in TRAITS}
     traits |= {"age": math.nan, "female": float(traits["female"] > 0.5 if female is None else female)}
     person = Person(betas, float(measurement("height_cm", betas)), math.exp(features[LOG_BMI]), **traits)
-    return [describe(person, rng) for _ in range(6)]
+    fitting = [entry for entry in _entries() if entry.fits(person)]
+    sentences = []
+    for _ in range(6):
+        # Each trait once, and only what was measured: no job, dress or origin is made up for a real person.
+        words: dict[str, list[str]] = {"is": [], "has": []}
+        said: set[str] = set()
+        for entry in sorted(fitting, key=lambda entry: rng.random() + entry.usual):
+            options = [(role, text) for role, text in entry.wordings if role in words][:6]
+            if options and not said & entry.ranges.keys() and sum(map(len, words.values())) < 3:
+                role, text = rng.choice(options)
+                words[role].append(text)
+                said |= entry.ranges.keys() - {"female"}
+        noun = rng.choice(["woman", "woman", "female"] if person.female else ["man", "man", "male"])
+        has = f" with {' and '.join(words['has'])}" * bool(words["has"])
+        sentences.append(f"{', '.join(words['is'])} {noun}{has}".strip())
+    return sentences
 
 
 @cache
