@@ -25,7 +25,7 @@ class EvaluatorConfig:
     text_features: int = 768
     frames_per_token: int = 4
     width: int = 256
-    layers: int = 4
+    layers: int = 3
     text_layers: int = 1
     heads: int = 4
     feed_forward: int = 512
