@@ -38,7 +38,9 @@ def test_euler_recovers_a_known_gaussian():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_input_reaches_the_output(preset):
     torch.manual_seed(0)
-    model = Denoiser(DenoiserConfig(**PRESETS[preset]["diffusion"]["size"] | dict(width=40, layers=2, text_features=8)))
+    model = Denoiser(
+        DenoiserConfig(**PRESETS[preset]["diffusion"].get("size", {}) | dict(width=32, layers=2, text_features=8))
+    )
     for weights in model.parameters():
         torch.nn.init.normal_(weights, std=0.2)
     words, state = Words(torch.randn(1, 3, 8), torch.ones(1, 3, dtype=bool)), torch.randn(1, 16, 282)
