@@ -65,7 +65,6 @@ class Take:
     packed: bytes | _OnDisk
     # Sentences about the real body in `betas`. Where there are some, training keeps that body.
     identities: list[str] = field(default_factory=list)
-    identities: list[str] = field(default_factory=list)  # sentences for its own body, where that is a real one
 
     @classmethod
     def of(cls, name: str, clip: Clip) -> "Take":

@@ -89,20 +89,20 @@ def _body(
         raise IamError(f"{path}, line {line}: a quote is not closed where its cell ends.") from error
 
 
-def _csv_rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
+def _csv_rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]) -> Iterator[Row]:
     lines = [line.rstrip(" \n") + "\n" for line in io.StringIO(text)]
     for number, line in enumerate(lines[:_TITLE_LINES], 1):
         for separator in ",;\t|":
             headings = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             names = [_name(heading, aliases) for heading in headings]
             if all(set(either.split(" or ")) & set(names) for either in required):
-                return list(_body(path, lines, number, names, separator, aliases))
+                return _body(path, lines, number, names, separator, aliases)
     raise IamError(f"{path} has no header row that names {' and '.join(required)}.")
 
 
-def read_table(
+def table_rows(
     path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None, lists: Collection[str] = ()
-) -> list[Row]:
+) -> Iterator[Row]:
     """Every row that is not blank. A required column may be a choice, as in "start or motion".
 
     `aliases` renames headings. In JSON lines, a column in `lists` may hold several texts, which are joined by bars.
@@ -111,6 +111,15 @@ def read_table(
     with reading(path, "a table", csv.Error):
         text = read_text(path)
         rows = _json_rows(path, text, aliases, lists) if as_json else _csv_rows(path, text, required, aliases)
-    if not (rows := [row for row in rows if row.cells]):
-        raise IamError(f"{path} has no rows.")
-    return rows
+        filled = (row for row in rows if row.cells)
+        if (first := next(filled, None)) is None:
+            raise IamError(f"{path} has no rows.")
+        yield first
+        yield from filled
+
+
+def read_table(
+    path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None, lists: Collection[str] = ()
+) -> list[Row]:
+    """All of `table_rows` at once, so that a fault anywhere in the file is found before any row is used."""
+    return list(table_rows(path, required, aliases, lists))

@@ -68,7 +68,7 @@ def _mistyped(caption: str, rng: Random) -> str:
         return caption
     word = rng.choice(words)
     at = rng.randrange(word.start() + 1, word.end() - 1)
-    here, after = caption[at : at + 2]
+    here, after = caption[at], caption[at + 1]
     beside = _KEYS[(_KEYS.index(here) + rng.choice([-1, 1])) % len(_KEYS)].strip()
     return caption[:at] + rng.choice([after + here, after, here * 2 + after, beside + after, here]) + caption[at + 2 :]
 

@@ -23,7 +23,8 @@ def drop_stale_portraits(folder: Path) -> None:
 
 def store_portraits(folder: Path, shards: list[Path], count: int, encoder: str | None, progress: Progress) -> None:
     """Tokens of every key frame. With a `count`, also of that many of the population, and of each measured body."""
-    keyframes, first = {}, 0
+    keyframes: dict[int, Path] = {}
+    first = 0
     for shard in shards:
         keyframes |= {first + take: keyframe_file(shard, take) for take in read_entry(shard, "keyframes")}
         first += len(read_entry(shard, "takes"))

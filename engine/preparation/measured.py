@@ -74,6 +74,8 @@ def _timeline(s: Signals) -> list[_Doing]:
         if event.label in order[order.index("turn quarter") :]
     ]
     for event in sorted(events, key=lambda event: order.index(event.label)):
+        if event.label == "punch one" and np.median(wrists[event.start : event.end].min(1)) < -0.3:
+            continue  # with the other hand out of guard, an arm that shoots out may be doing anything
         # An event's lead-in is no part of it, and may be the end of another action.
         margin = min(s.frames(0.5), (event.end - event.start) // 5)
         start, end = event.start + margin, event.end - margin

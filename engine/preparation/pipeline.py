@@ -12,7 +12,7 @@ from random import Random
 
 from iam_cli.engine.body.population import SEEN, population
 from iam_cli.engine.capture.footage import is_footage
-from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, Take, counts_of, read_takes, save_sharded, write_part
+from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, Span, Take, counts_of, read_takes, save_sharded, write_part
 from iam_cli.engine.errors import IamError, check_range
 from iam_cli.engine.evaluation.workers import workers
 from iam_cli.engine.files import check_writable, exclusive
@@ -76,7 +76,7 @@ class _Census:
 def _word(census: _Census, augment: bool, shard: Path) -> tuple[str, Counter[str]]:
     """Write the shard's spans, each with wordings in proportion to how often it is drawn."""
     rng, scale, most = Random(0), census.derived_weight(), min(30 + census.sizes.total() / 40, 105)
-    spans = []
+    spans: list[Span] = []
     for label in read_labels(shard):
         span = replace(label.span, weight=label.span.weight * (scale if label.span.derived else 1))
         if augment and span.split == "train":
@@ -91,7 +91,8 @@ def _word(census: _Census, augment: bool, shard: Path) -> tuple[str, Counter[str
 
 
 def _mix(path: Path, pool: Pool, progress: Progress) -> None:
-    takes, labels = [], []
+    takes: list[Take] = []
+    labels = []
     for piece in mixes(pool):
         labels.append(replace(piece.label, span=replace(piece.label.span, take=len(takes))))
         takes.append(Take.of(f"{piece.label.wording} (mixed)", piece.clip))

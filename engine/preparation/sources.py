@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, SPLITS, Span
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import read_text, reading
 from iam_cli.engine.formats.motion_files import READABLE
-from iam_cli.engine.formats.table import read_table
+from iam_cli.engine.formats.table import table_rows
 from iam_cli.engine.preparation.grammar import inflect, load
 from iam_cli.engine.preparation.takes import SHORTEST
 
@@ -48,7 +49,7 @@ def read_captions(table: Path) -> list[Source]:
     """Spans that a prop holds up are left out: the model's floor is flat."""
     files: dict[str, dict[tuple[float, float], Span]] = defaultdict(dict)
     identities: dict[str, dict[str, None]] = defaultdict(dict)
-    for row in read_table(table, ["file", " or ".join(_CAPTION)], _COLUMNS):
+    for row in table_rows(table, ["file", " or ".join(_CAPTION)], _COLUMNS):
         cells, end = row.cells, row.number("end")
         times = (row.number("start") or 0.0, math.inf if end is None else end)
         if times[0] < 0 or times[1] - times[0] < SHORTEST - 1e-6:
@@ -58,9 +59,9 @@ def read_captions(table: Path) -> list[Source]:
         name = Path(row.text("file").replace("\\", "/")).as_posix()
         spans = files[name]
         if cells.get("support", "").lower() != "prop":
-            span = spans.setdefault(
-                times, Span(0, *times, [], [], cells.get("action", "").lower(), split, cells.get("performer", ""))
-            )
+            performer = re.sub(r"^(\d+)[.,]0+$", r"\1", cells.get("performer", ""))  # as a spreadsheet rewrites 7
+            new = Span(0, *times, [], [], sys.intern(cells.get("action", "").lower()), split, sys.intern(performer))
+            span = spans.setdefault(times, new)
             if "split" in cells and span.split != split:
                 raise IamError(f"{row.where}: this span is in {split} here, and in {span.split} on an earlier line.")
             span.captions.extend([cells[column] for column in _CAPTION if column in cells][:1])
@@ -137,7 +138,7 @@ def _humanml(root: Path, folder: str, warn: Warn) -> Iterable[Source]:
     splits = {name: split for split, path in lists for name in _lines(path)}
     performers = {}
     if (root / "index.csv").is_file():
-        for row in read_table(root / "index.csv", ["source_path", "new_name"]):
+        for row in table_rows(root / "index.csv", ["source_path", "new_name"]):
             performers[Path(row.text("new_name")).stem] = "/".join(Path(row.text("source_path")).parts[-3:-1])
     present = {path.stem for path in (root / folder).glob("*.npy")}
     unlisted = 0

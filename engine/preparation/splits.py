@@ -40,7 +40,8 @@ def split(sources: list[Source], by: str, hold_out: float) -> list[Source]:
     if len(sizes) < 2:
         how = " Name them in a performer column, or give each a folder." * (by == "performer")
         raise IamError(f"A split by {by} needs at least two {by}s, and there is one.{how}")
-    waiting, given = sorted(sizes), {}
+    waiting = sorted(sizes)
+    given: dict[str, str] = {}
     Random(0).shuffle(waiting)
     for name in ("test", "val"):
         room = hold_out / 2 * sizes.total()
