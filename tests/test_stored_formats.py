@@ -32,6 +32,12 @@ def test_a_dataset_opens_whole():
     assert (dataset.spans[0].captions, dataset.identities) == (["jogging"], [["a man"]])
 
 
+def test_a_sharded_dataset_opens_whole():
+    dataset = load_dataset(STORED.with_name("sharded"))
+    assert_allclose(joints_of(dataset.takes[0].unpack()), np.load(STORED / "clip.npz")["joints"], atol=0.04)
+    assert (dataset.spans[0].captions, len(dataset.identities)) == (["jogging"], 300)
+
+
 def test_a_checkpoint_computes_what_it_did():
     model, _ = load_denoiser(STORED)
     words = Words(torch.linspace(-1, 1, 24).reshape(1, 3, 8), torch.ones(1, 3, dtype=bool))

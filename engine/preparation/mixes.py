@@ -26,10 +26,11 @@ def mixes(pool: Pool) -> Iterator[Piece]:
     rng, idles, made = Random(0), pool.plainest("idle", 1 / 3), defaultdict(list)
     for piece in map(_finished, chain(variants(pool, idles, rng), layers(pool, idles, rng))):
         if piece.label.wording in LABELS:
-            made[piece.label.wording].append(piece)
+            made[piece.label.wording].append(piece.packed())
         yield piece
-    pieces = {name: made[name] or (idles if name == "idle" else pool.plainest(name, 0.7)) for name in sorted(LABELS)}
+    made["idle"] = idles
+    pieces = {name: made[name] or list(map(Piece.packed, pool.plainest(name, 0.7))) for name in sorted(LABELS)}
     # Where an action was also looped, its loops join at any phase and its other examples do not.
     pieces = {name: [piece for piece in found if piece.steady] or found for name, found in pieces.items()}
-    pieces = {name: [piece for piece in found if piece.clip.seconds > 1.6] for name, found in pieces.items()}
+    pieces = {name: [piece for piece in found if piece.label.span.seconds > 1.6] for name, found in pieces.items()}
     yield from map(_finished, chain(sequences(pieces, rng), speeds(pieces, rng)))

@@ -16,8 +16,16 @@ _POSTURE = [*sk.HIPS, *sk.KNEES, *sk.SPINE, sk.NECK, sk.HEAD]
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    clip: Clip
+    motion: Clip | Take
     label: Label
+
+    @property
+    def clip(self) -> Clip:
+        return self.motion.unpack() if isinstance(self.motion, Take) else self.motion
+
+    def packed(self) -> "Piece":
+        """For keeping: a twentieth of the size."""
+        return Piece(Take.of("", self.clip), self.label)
 
     @property
     def steady(self) -> bool:

@@ -40,7 +40,7 @@ Pieces = Mapping[str, list[Piece]]
 
 def _step(options: list[Piece], joints: int, rng: Random) -> Piece:
     """One of the shorter examples, on either side. A steady one is cut to a few seconds and its slack."""
-    piece = min(rng.choices(options, k=2), key=lambda piece: piece.clip.seconds)
+    piece = min(rng.choices(options, k=2), key=lambda piece: piece.label.span.seconds)
     clip, label = piece.clip, piece.label
     if piece.steady:
         clip = clip[: round((rng.uniform(1.3, 2.4) + joints * SLACK * 0.7) * clip.fps)]
