@@ -22,7 +22,7 @@ from iam_cli.engine.motion.skeleton import JOINTS, NECK, SPINE
 
 Sampler = Callable[[int | str, Constraint, int], Clip]  # from a part's number or other words, and a seed
 _OVERLAP = 24  # frames of a window that are the end of the one before
-_HANDOVER = 8  # the same at a new prompt: given more, the model goes on with the old action
+_HANDOVER = 4  # the same at a new prompt: given more, the model goes on with the old action
 _MARGIN, _FORESIGHT = 4, 28  # frames made past a window's end and dropped; the more if something is known there
 _LONGEST_STRETCH = WINDOW_FRAMES - _OVERLAP - _FORESIGHT
 _GAIT_FRAMES = 96
