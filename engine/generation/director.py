@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float
@@ -10,21 +11,23 @@ from jaxtyping import Float
 from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.generation import loops, routes
-from iam_cli.engine.generation.constraints import Constraint, finish
+from iam_cli.engine.generation.constraints import Constraint, finish, meet
 from iam_cli.engine.generation.direction import SECONDS, SHORTEST_LOOP, check_pace, frame_at
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.generation.routes import Gait
 from iam_cli.engine.generation.stances import within_reach
-from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of
+from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of, turn
 from iam_cli.engine.motion.features import WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, length
 from iam_cli.engine.motion.skeleton import JOINTS, NECK, SPINE
 
 Sampler = Callable[[int | str, Constraint, int], Clip]  # from a part's number or other words, and a seed
 _OVERLAP = 24  # frames of a window that are the end of the one before
-_HANDOVER = 4  # the same at a new prompt: given more, the model goes on with the old action
+_HANDOVER = 4  # the same where a new prompt is made on them: given more, the model goes on with the old action
 _MARGIN, _FORESIGHT = 4, 28  # frames made past a window's end and dropped; the more if something is known there
 _LONGEST_STRETCH = WINDOW_FRAMES - _OVERLAP - _FORESIGHT
+_LONGEST_LEAD = 48  # frames from one action into the next
+_SHORTEST_ALONE = 75  # frames of a part that leave room for that
 _GAIT_FRAMES = 96
 _STRIDE, _MOST_LAG = 24, 0.45
 _GAITS = {"a person walks": 1.9, "a person jogs": 3.2, "a person runs": math.inf}  # up to these metres a second
@@ -32,14 +35,13 @@ _UPPER_BODY = [*SPINE, *range(NECK, JOINTS)]
 _AFTER_LAST = 0.8  # seconds to come out of the last keyframe or target
 
 
-def _stretches(counts: Sequence[int]) -> Iterator[tuple[int, int, int, int]]:
-    """For each window: its part, how many earlier frames it is given, and the first and end frames that it adds."""
+def _stretches(counts: Sequence[int]) -> Iterator[tuple[int, bool, int, int]]:
+    """For each window: its part, whether that follows another there, and the first and end frames that it adds."""
     start = 0
     for part, count in enumerate(counts):
         windows = 1 if count <= WINDOW_FRAMES else math.ceil(count / _LONGEST_STRETCH)
-        edges = np.linspace(start, start + count, windows + 1).round().astype(int).tolist()
-        for first, end in zip(edges, edges[1:], strict=False):
-            yield part, min(first, _HANDOVER if first == start else _OVERLAP), first, end
+        for first, end in pairwise(np.linspace(start, start + count, windows + 1).round().astype(int).tolist()):
+            yield part, 0 < first == start, first, end
         start += count
 
 
@@ -62,9 +64,11 @@ class Director:
     usual: Sequence[float]  # how long each part's action usually takes
     sample: Sampler
 
+    def _seed(self, window: int) -> int:
+        return (self.request.seed + (window << 40)) % 2**63
+
     def _window(self, part: int, number: int, known: Constraint, cleanup: bool) -> Clip:
-        seed = (self.request.seed + (number << 40)) % 2**63
-        clip = self.sample(part, known, seed)
+        clip = self.sample(part, known, seed := self._seed(number))
         asked, lag = _paces(clip, known)
         if lag.max() > _MOST_LAG:
             # The figure would be dragged. After a stall it tries again; words that never go that fast give way.
@@ -80,15 +84,40 @@ class Director:
                     break
         return finish(clip, known, cleanup)
 
+    def _led_into(self, part: int, number: int, before: Clip, frames: int) -> Clip:
+        """`before`, then `frames` of a new prompt. Made on the end of another action, it would take after that one.
+
+        So it is made alone, and then the way into it, with both sides known.
+        """
+        most = min(frames // 3, _LONGEST_LEAD)
+        alone = self.sample(part, Constraint.free(frames - most // 2, self.betas), self._seed(number))
+        alone = turn(alone, facing_of(before)[-1])
+        apart = np.linalg.norm(loops.states(before)[-1] - loops.states(alone[:2])[0])
+        start = len(before) + int(np.clip(80 * apart, most // 2, most))
+        known = Constraint.free(start + _OVERLAP, self.betas, anchored=False)
+        known = known.with_frames(0, before).with_frames(start, alone[:_OVERLAP])
+        lead = meet(self.sample("", known, self._seed(number)), known)
+        root = np.concatenate([lead.root[:start], alone.root + (lead.root[start] - alone.root[0])])
+        rotations = np.concatenate([lead.rotations[:start], alone.rotations])
+        return replace(lead, root=root, rotations=rotations)[: len(before) + frames]
+
     def _perform(self, counts: Sequence[int], constraint: Constraint, cleanup: bool) -> Clip:
         """Each window is cleaned before the next is given its end, so errors do not build up and memory stays flat."""
         frames = len(constraint)
         clip = Clip(np.empty((frames, 3), np.float32), np.empty((frames, JOINTS, 3, 3), np.float32), self.betas, FPS)
-        for number, (part, given, first, end) in enumerate(_stretches(counts)):
-            beyond = _FORESIGHT if constraint[end : end + _FORESIGHT].says_anything else _MARGIN
-            known = constraint[first - given : end + beyond]
-            known = known.with_frames(0, clip[first - given : first]) if given else known
-            made = self._window(part, number, known, cleanup)[given : given + end - first]
+        for number, (part, new, first, end) in enumerate(_stretches(counts)):
+            stop = end + (_FORESIGHT if constraint[end : end + _FORESIGHT].says_anything else _MARGIN)
+            afresh = (
+                new and end - first >= _SHORTEST_ALONE and not constraint[max(first - _OVERLAP, 0) : stop].says_anything
+            )
+            given = min(first, _HANDOVER if new and not afresh else _OVERLAP)
+            before, known = clip[first - given : first], constraint[first - given : stop]
+            known = known.with_frames(0, before) if given else known
+            if afresh:
+                made = finish(self._led_into(part, number, before, len(known) - given), known, cleanup)
+            else:
+                made = self._window(part, number, known, cleanup)
+            made = made[given : given + end - first]
             clip.root[first:end], clip.rotations[first:end] = made.root, made.rotations
         return clip
 

@@ -216,7 +216,7 @@ class Generator:
 
         def sample(part: int | str, constraint: Constraint, seed: int) -> Clip:
             own = self._encode([part], [request], tokens)[0] if isinstance(part, str) else _rows(prompt, [part])
-            return self.sample(own, constraint, seed, *self._settings(request))
+            return self.sample(own, constraint, seed, request.steps, 1.0 if part == "" else request.guidance)
 
         clip, counts = Director(request, betas, usual, sample).clip()
         return self._labelled(clip, request, counts)
