@@ -155,6 +155,7 @@ def edit_motion(
     generator: Generator, edit: Edit, warn: Callable[[str], None] = lambda _: None, progress: Progress = silent
 ) -> list[Clip]:
     """One clip a strength. Each has the choices that were made for it under `edit` in its meta."""
+    _ = generator.denoiser  # the token backbone is refused
     changes_body = edit.identity is not None or edit.body is not None
     if edit.saved:
         results = _by_saved(generator, edit)
