@@ -15,29 +15,17 @@ from iam_cli.engine.motion.clip import FLIP
 from iam_cli.engine.motion.rotations import Array, from_6d
 
 _PARENTS = list(sk.PARENTS[1:])
-_HINGES = [joint - 1 for joint in sk.KNEES + sk.ELBOWS]
-_NEARNESS = 1 / 4.5  # the usual distance from the camera, in metres
+_KNEES, _ELBOWS = ([joint - 1 for joint in pair] for pair in (sk.KNEES, sk.ELBOWS))  # among those that have a parent
+_NEARNESS = 1 / 4.5  # one over the usual distance from the camera, in metres
+# What is the same in every frame, with how far it usually is from its start.
+_USUAL = {"bones": 0.02, "marks": 0.004, "up": 0.03, "nearness": 0.05}
+_STRIDES = {"turns": 0.02, "camera": 0.006, "bones": 0.006, "marks": 0.002, "up": 0.01, "nearness": 0.01}
 # How far each pair of marks strays from its place on a body, in metres.
 _SCATTER = (
     torch.tensor([3.0, 2.0, 1.6, 2.0, 2.2, 1.8, 1.8, 1.6, 3.0, 3.0, 2.0, 1.5, 1.5]).repeat_interleave(2)[:MARKS] / 100
 )
 # How far each joint is let turn from the lifter's guess, in radians.
 _PLAY = torch.tensor([30, 30, 6, 30, 30, 6, 15, 15, 6, 3, 3, 10, 7, 7, 12, 30, 30, 35, 35, 15, 15]) / 100
-
-
-@dataclass(frozen=True)
-class Weights:
-    points: float = 3.0
-    places: float = 0.5
-    turns: float = 1.0
-    smooth: float = 0.8
-    feet: float = 0.5
-    limits: float = 1.0
-    prior: float = 3.0
-    body: float = 4.0
-
-
-WEIGHTS = Weights()
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +52,10 @@ def _bends(values: Tensor) -> Tensor:
 
 
 class Fit:
-    """Every term is a sum of squared errors, each in units of its expected size."""
+    """Each error is in units of its expected size. The weights of the terms were set on validation clips."""
 
     def __init__(self, view: View, lifted: Lifted, skeleton: sk.Skeleton, mark_offsets: Tensor) -> None:
-        self.view, self.lifted, self.skeleton, self.mark_offsets = view, lifted, skeleton, mark_offsets
+        self.view, self.lifted, self.mark_offsets = view, lifted, mark_offsets
         self.offsets, self.seen = torch.from_numpy(skeleton.offsets), torch.from_numpy(view.flat)
         visibility, sharpness, inside = torch.from_numpy(view.confidence).unbind(-1)
         self.trust = inside * (0.3 + 0.7 * visibility) * sharpness**2
@@ -76,7 +64,6 @@ class Fit:
         frames = len(self.seen)
         shapes = {"turns": (frames, sk.JOINTS, 6), "camera": (frames, 3), "bones": (sk.JOINTS, 1), "marks": (MARKS, 3)}
         self.free = {name: torch.zeros(shape) for name, shape in (shapes | {"up": (3,), "nearness": ()}).items()}
-        self.strides = {"turns": 0.02, "camera": 0.006, "bones": 0.006, "marks": 0.002, "up": 0.01, "nearness": 0.01}
         # The camera starts where it best lays the lifter's marks on the points.
         flat = project(marks_from(self.start, lifted.orientations, mark_offsets), _NEARNESS)
         weights = (self.trust + 1e-3)[..., None] / (self.trust + 1e-3).sum(1)[:, None, None]
@@ -97,41 +84,44 @@ class Fit:
         camera = self.free["camera"][:, None]
         return project(points, _NEARNESS + self.free["nearness"]) * camera[..., 2:].exp() + camera[..., :2]
 
+    def _misses(self, orientations: Tensor) -> Tensor:
+        """The marks against the points in the picture."""
+        shifts = self.free["marks"] + self.free["marks"][MIRRORED] * torch.from_numpy(FLIP)
+        marks = marks_from(self._own_joints(orientations), orientations, self.mark_offsets + shifts)
+        return 3 * _soft(self.trust * (self._flat(marks) - self.seen).square().sum(-1) / _SCATTER**2)
+
+    def _oddness(self, joints: Tensor, local: Tensor, prior: Tensor | None) -> Tensor:
+        """The pose against the lifter's and the denoiser's. A lifter that is far out has met a pose it never saw."""
+        loss = 1.5 * (((joints - self.start) / self.lifted.doubt).square().sum(-1) / 3).log1p().sum()
+        for weight, likely in ((1, self.start_local), (8, prior)):
+            if likely is not None:
+                loss = loss + weight * _soft((local - likely).square().sum((2, 3)) / (2 * _PLAY**2))
+        return loss
+
+    def _strain(self, local: Tensor) -> Tensor:
+        """A knee or an elbow turns about one axis, and one way."""
+        change = local - self.start_local
+        off_axis = change[:, _KNEES, 0].square().sum() + change[:, _ELBOWS, 1].square().sum()
+        sines = torch.cat([local[:, _KNEES, 2, 1], local[:, _ELBOWS, 2, 0] * torch.from_numpy(sk.SIDES)], 1)
+        return (off_axis + (-sines - 0.05).relu().square().sum()) / 0.08**2
+
+    def _slip(self, joints: Tensor, up: Tensor) -> Tensor:
+        """Two planted feet are on one floor, and stay as far apart as they were."""
+        apart, planted = joints[:, sk.TOES[0]] - joints[:, sk.TOES[1]], self.planted
+        uneven = _soft((planted * (apart * up).sum(-1) / 0.012) ** 2)
+        return 0.5 * (uneven + _soft(planted[1:] * planted[:-1] * (apart.diff(dim=0) / 0.004).square().sum(-1)))
+
+    def _roughness(self, joints: Tensor, orientations: Tensor) -> Tensor:
+        moves, turns = (_bends(joints) / 0.006).square().sum(-1), (_bends(orientations) / 0.04).square().sum((2, 3))
+        return 0.8 * (_soft(moves) + _soft(turns)) + (self.free["camera"][:, 2].diff() / 0.006).square().sum()
+
     def _loss(self, prior: Tensor | None) -> Tensor:
-        free, w = self.free, WEIGHTS
         orientations, up = self._pose()
         joints, local = joints_from(orientations, self.offsets), _local(orientations)
-        own_marks = self.mark_offsets + free["marks"] + free["marks"][MIRRORED] * torch.from_numpy(FLIP)
-        marks = marks_from(self._own_joints(orientations), orientations, own_marks)
-        misses = (self._flat(marks) - self.seen).square().sum(-1) / _SCATTER**2
-        loss = w.points * _soft(self.trust * misses)
-        loss = loss + w.places * 3 * (((joints - self.start) / self.lifted.doubt).square().sum(-1) / 3).log1p().sum()
-        loss = loss + w.turns * _soft((local - self.start_local).square().sum((2, 3)) / (2 * _PLAY**2))
-        if prior is not None:
-            loss = loss + w.prior * _soft((local - prior).square().sum((2, 3)) / (2 * _PLAY**2))
-        # A knee or an elbow turns about one axis, and one way.
-        knees, elbows = local[:, _HINGES[:2]], local[:, _HINGES[2:]]
-        starts = self.start_local[:, _HINGES]
-        off_axis = (knees - starts[:, :2])[..., 0, :].square().sum() + (elbows - starts[:, 2:])[
-            ..., 1, :
-        ].square().sum()
-        sines = torch.cat([knees[..., 2, 1], elbows[..., 2, 0] * torch.from_numpy(sk.SIDES)], 1)
-        loss = loss + w.limits * (off_axis + (-sines - 0.05).relu().square().sum()) / 0.08**2
-
-        # Two planted feet are on one floor, and stay as far apart as they were.
-        apart = joints[:, sk.TOES[0]] - joints[:, sk.TOES[1]]
-        loss = loss + w.feet * _soft(self.planted**2 * ((apart * up).sum(-1) / 0.012) ** 2)
-        loss = loss + w.feet * _soft(
-            self.planted[1:] * self.planted[:-1] * (apart.diff(dim=0) / 0.004).square().sum(-1)
-        )
-        loss = loss + w.smooth * _soft((_bends(joints) / 0.006).square().sum(-1))
-        loss = loss + w.smooth * _soft((_bends(orientations) / 0.04).square().sum((2, 3)))
-        loss = loss + (free["camera"][:, 2].diff() / 0.006).square().sum()
-        # Errors last for many frames, so the frames count as fewer witnesses than they are.
-        shared = {"bones": 0.04, "marks": 0.008, "up": 0.06, "nearness": 0.1}
-        return loss + w.body * (1 + len(joints) / 6) * sum(
-            (free[name] / size).square().sum() for name, size in shared.items()
-        )
+        unusual = sum((self.free[name] / size).square().sum() for name, size in _USUAL.items())
+        witnesses = 1 + len(joints) / 6  # an error lasts for many frames, so they say less together than they seem to
+        pose = self._misses(orientations) + self._oddness(joints, local, prior) + self._strain(local)
+        return pose + self._slip(joints, up) + self._roughness(joints, orientations) + witnesses * unusual
 
     def run(self, steps: int, prior: Float[Array, "frames 22 3 3"] | None = None) -> Fitted:
         """Go on fitting. `prior` holds likely rotations. Adam is written out, as torch.optim is slow to import."""
@@ -139,18 +129,14 @@ class Fit:
         moments = {name: torch.zeros(2, *value.shape) for name, value in self.free.items()}
         for step in range(1, steps + 1):
             with torch.enable_grad():
-                slopes = torch.autograd.grad(self._loss_of_free(likely), list(self.free.values()))
+                unknowns = [value.requires_grad_() for value in self.free.values()]
+                slopes = torch.autograd.grad(self._loss(likely), unknowns)
             rate = min(step / 3, 1) * (0.5 + 0.5 * math.cos(math.pi * step / (steps + 1)))
             for (name, value), slope in zip(self.free.items(), slopes, strict=True):
                 mean, square = moments[name][0].lerp_(slope, 0.2), moments[name][1].lerp_(slope**2, 0.02)
                 move = mean / (1 - 0.8**step) / ((square / (1 - 0.98**step)).sqrt() + 1e-3)
-                self.free[name] = value.detach() - rate * self.strides[name] * move
+                self.free[name] = value.detach() - rate * _STRIDES[name] * move
         orientations, up = self._pose()
         camera = self.free["camera"].numpy()
         drift = (self.view.drift + np.diff(camera[:, :2], axis=0, prepend=camera[:1, :2])) / np.exp(camera[:, 2:])
         return Fitted(orientations.numpy(), up.numpy(), drift, self._flat(self._own_joints(orientations)).numpy())
-
-    def _loss_of_free(self, prior: Tensor | None) -> Tensor:
-        for value in self.free.values():
-            value.requires_grad_()
-        return self._loss(prior)

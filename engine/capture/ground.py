@@ -5,10 +5,30 @@ from jaxtyping import Float
 
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.capture.fit import Fitted
+from iam_cli.engine.capture.marks import joints_from
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import FPS, Clip
-from iam_cli.engine.motion.curves import ramp, settle, smooth, steps
-from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, between, rotate
+from iam_cli.engine.motion.curves import ramp, rates, settle, smooth, steps
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, about, between, cross, dot, length, rotate, unit
+
+# The mean of these is about the centre of mass.
+_WEIGHTY = [sk.PELVIS, *sk.SPINE, sk.HEAD, *sk.HIPS, *sk.KNEES, *sk.ELBOWS]
+
+
+def _balanced(to_world: Array, fitted: Fitted, contacts: Array, skeleton: sk.Skeleton) -> Float[Array, "frames 3 3"]:
+    """A lean toward the camera looks like a tilt of the camera. But to stand still, weight must be over the feet."""
+    joints = joints_from(to_world[:, None] @ fitted.orientations, skeleton.offsets)
+    feet, toward = 0.6 * joints[:, sk.ANKLES] + 0.4 * joints[:, sk.TOES], unit(to_world[..., 2] * FLOOR_PLANE)
+    line = joints[:, _WEIGHTY].mean(1) - feet.mean(1)
+    standing = (
+        contacts[:, :2].prod(1)
+        * ramp(line[:, 1] / skeleton.leg_length, 0.95, 1.1)
+        * ramp(np.abs(dot(feet[:, 0] - feet[:, 1], toward)), 0.5, 0.25)
+        * ramp(length(rates(line, FPS)), 0.4, 0.15)
+    )
+    lean, weights = np.arctan2(dot(line, toward), line[:, 1]), standing + 0.03
+    tilt = settle(0.8 * lean * standing / weights, weights, 0 * lean, np.full(len(lean), (0.5 * FPS) ** 2))
+    return about(cross(toward, Y), tilt) @ to_world
 
 
 def on_floor(
@@ -21,6 +41,7 @@ def on_floor(
     """`axes` turn each frame into the real camera's axes. `velocity` and `contacts` (0 to 1) are the lifter's."""
     skeleton = skeleton_of(betas)
     to_world = between(rotate(axes, fitted.up).mean(0), Y) @ axes
+    to_world = _balanced(to_world, fitted, contacts, skeleton)
     rotations = sk.to_local(to_world[:, None] @ fitted.orientations)
     joints, orientations = sk.forward(np.zeros_like(velocity), rotations, skeleton.offsets)
 

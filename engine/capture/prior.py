@@ -16,7 +16,7 @@ from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, decode, encode
 from iam_cli.engine.motion.rotations import Array
 
-LEVEL = 0.6  # of noise: enough to drown the capture's errors, and not the action
+_LEVEL = 0.7  # of noise: enough to drown the capture's errors, and not the action
 _FEWEST_FRAMES = 32
 
 
@@ -36,6 +36,6 @@ def likely_rotations(clip: Clip) -> Float[Array, "frames 22 3 3"]:
     known = Known(betas=clean[:, 0, SHAPE], betas_mask=torch.ones(1, dtype=torch.bool))
     # The noise is left at its mean, zero, so that the same footage always gives the same clip.
     state = model(
-        (1 - LEVEL) * clean, torch.tensor([LEVEL]), model.context(model.fusion(Prompt(nothing, nothing))), known
+        (1 - _LEVEL) * clean, torch.tensor([_LEVEL]), model.context(model.fusion(Prompt(nothing, nothing))), known
     )
     return decode((state[0] * model.scale + model.mean)[: len(clip), :MOTION_DIM].numpy(), clip.betas).rotations

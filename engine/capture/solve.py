@@ -22,7 +22,7 @@ from iam_cli.engine.motion.features import WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import Array, Y, from_6d, rotate, to_6d, unit
 from iam_cli.engine.progress import Progress, silent
 
-STEPS = (30, 30)  # before and after the denoiser is consulted
+_STEPS = (30, 30)  # before and after the denoiser is consulted
 _OVERLAP = 30
 _BODY = np.zeros(BETAS, np.float32)  # footage shows no height, so the clip gets the mean body
 
@@ -47,8 +47,8 @@ def _solve_window(view: View, axes: Float[Array, "frames 3 3"]) -> list[Array]:
     lifted = _lift(view, axes)
     guesses = lifted.velocity.numpy(), lifted.contacts.sigmoid().numpy()
     fit = Fit(view, lifted, skeleton_of(_BODY), lifter().mark_offsets)
-    likely = likely_rotations(on_floor(fit.run(STEPS[0]), axes, *guesses, _BODY))
-    return [*vars(fit.run(STEPS[1], likely)).values(), *guesses]
+    likely = likely_rotations(on_floor(fit.run(_STEPS[0]), axes, *guesses, _BODY))
+    return [*vars(fit.run(_STEPS[1], likely)).values(), *guesses]
 
 
 @torch.no_grad()
