@@ -2,6 +2,7 @@
 
 python benchmarks/photos.py DATASET [--development] [--count N]   unseen bodies; DATASET supplies poses
 python benchmarks/photos.py --sheet OUT.png PHOTO...              each photo beside its body
+python benchmarks/photos.py --adherence PHOTO...                  does the image token disturb the motion?
 python benchmarks/photos.py --timings [PHOTO]                     what --image adds to a cold command
 """
 
@@ -14,17 +15,20 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageOps
+from prompts import CHECKS, HELD_OUT
+from quality import report
 from timing import iam
 
 from iam_cli.engine.body.measurements import measure
 from iam_cli.engine.body.population import unseen
-from iam_cli.engine.conditioning.photo import photo_of, shape_from
+from iam_cli.engine.conditioning.photo import photo_of, read_photo, shape_from
 from iam_cli.engine.data.dataset import load_dataset
 from iam_cli.engine.data.portraits import degraded, plain_portrait, poses_of, varied_portrait
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.evaluation.shape import shape_errors
 from iam_cli.engine.formats.pictures import read_picture
 from iam_cli.engine.generation.generator import Generator
+from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.clip import BETAS
 from iam_cli.engine.preparation.identities import describe
 
@@ -82,6 +86,21 @@ def sheet(out: Path, photos: list[Path], columns: int = 4, side: int = 280) -> N
     page.save(out)
 
 
+def adherence(paths: list[Path], samples: int = 6) -> None:
+    generator, photos = Generator(), [read_photo(path) for path in paths]
+    bodies = [shape_from(photo) for photo in photos]
+    for title, images in (("The photos' bodies alone", [None] * len(photos)), ("With their tokens", photos)):
+        groups = {}
+        for number, name in enumerate(CHECKS):
+            prompts, seeds = HELD_OUT["motion"][name], range(samples * number, samples * (number + 1))
+            requests = [
+                Request(prompts[i % len(prompts)], body=bodies[i % len(paths)], image=images[i % len(paths)], seed=i)
+                for i in seeds
+            ]
+            groups[name] = list(generator.generate(requests))
+        report(title, groups)
+
+
 def timings(photo: Path | None) -> None:
     with TemporaryDirectory() as folder:
         if photo is None:
@@ -97,12 +116,15 @@ def main() -> None:
     parser.add_argument("--development", action="store_true", help="the 500 unseen bodies that are not reported")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--sheet", type=Path)
+    parser.add_argument("--adherence", action="store_true")
     parser.add_argument("--timings", action="store_true")
     args = parser.parse_args()
     if args.timings:
         timings(next(iter(args.paths), None))
     elif not args.paths:
         parser.error("name a dataset, or some photos")
+    elif args.adherence:
+        adherence(args.paths)
     elif args.sheet:
         sheet(args.sheet, args.paths)
     else:
