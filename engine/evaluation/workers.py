@@ -3,12 +3,16 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+from _thread import interrupt_main
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
 from unittest.mock import patch
 
 from iam_cli.engine.errors import IamError
@@ -21,29 +25,61 @@ Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 
-def _end_with_parent() -> None:
-    """A killed parent cannot end its workers, and they would wait for work for ever."""
+_busy, _stopped = threading.Event(), threading.Event()  # a worker's own
+
+
+def _watch(line: Connection) -> None:
+    """The line closes when the parent wants no more work, or is killed and cannot end its workers."""
+    wait([line])
+    _stopped.set()
+    interrupt_main()
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
 
 
-def _begin() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends them
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _give_up(*_: object) -> None:
+    """Only inside a task, which unwinds and removes its drafts. A result cut off halfway would hang the parent."""
+    if _stopped.is_set() and _busy.is_set():
+        raise KeyboardInterrupt
+
+
+def _begin(line: Connection) -> None:
+    signal.signal(signal.SIGINT, _give_up)
+    threading.Thread(target=_watch, args=[line], daemon=True).start()
+
+
+def _task(work: Callable[[], Result]) -> Result:
+    try:
+        _busy.set()
+        _give_up()
+        return work()
+    finally:
+        _busy.clear()
+
+
+class _Pool(ProcessPoolExecutor):
+    def submit(self, work: Callable[..., Result], /, *arguments: Any, **options: Any) -> Future[Result]:
+        with ExitStack() as stack:
+            if sys.platform != "win32":  # workers start in here, and so never see a Ctrl-C while they are importing
+                before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+            return super().submit(_task, partial(work, *arguments, **options))
 
 
 @contextmanager
 def workers(count: int) -> Iterator[Executor]:
     # CUDA cannot be used in a forked process.
     spawn = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(count, spawn, _begin) if count > 1 else ThreadPoolExecutor(1)
+    theirs, ours = spawn.Pipe(duplex=False)
+    pool = _Pool(count, spawn, _begin, (theirs,)) if count > 1 else ThreadPoolExecutor(1)
     try:
         with patch.dict(os.environ, _ONE_THREAD):
             yield pool
     except BrokenProcessPool as error:
         raise IamError("A worker process was killed, probably for lack of memory. Pass fewer --workers.") from error
     finally:
+        ours.close()
         pool.shutdown(cancel_futures=True)
 
 

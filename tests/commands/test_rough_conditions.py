@@ -10,6 +10,7 @@ from functools import partial
 
 import pytest
 
+from iam_cli.engine.evaluation.workers import workers
 from iam_cli.engine.files import exclusive
 
 IAM = [sys.executable, "-m", "iam_cli"]
@@ -74,3 +75,19 @@ def test_a_huge_table_is_refused_unread(iam):
     with open("rows.csv", "wb") as file:
         file.truncate(2**27 + 1)
     assert iam("generate", "--batch", "rows.csv", "-o", "clips").refused("over 128 MB")
+
+
+def test_workers_drop_their_tasks_when_the_parent_stops(tmp_path):
+    endless = f"import time\nopen({str(tmp_path / 'begun')!r}, 'w')\nfor _ in range(6000): time.sleep(0.01)"
+    with pytest.raises(KeyboardInterrupt), workers(2) as pool:
+        tasks = [pool.submit(exec, endless, {}) for _ in range(4)]
+        while not (tmp_path / "begun").exists():
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+    assert all(task.cancelled() or isinstance(task.exception(), KeyboardInterrupt) for task in tasks)
+
+
+def test_workers_start_deaf_to_ctrl_c():
+    with workers(2) as pool:
+        assert signal.SIGINT in pool.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result()
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
