@@ -8,7 +8,7 @@ from iam_cli.commands.options import AsJson, BodyModel, JointMap, SourceFps, Up
 
 
 def _sentence(facts: dict[str, Any]) -> str:
-    time = f"{facts['hours']:.3g} hours" + f" ({60 * facts['hours']:.1f} minutes)" * (facts["hours"] < 1)
+    time = f"{facts['hours']:.3g} hours" + f" ({3600 * facts['hours']:.0f} s)" * (facts["hours"] < 0.2)
     splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
     return (
         f"Prepared {time}. Spans: {splits}, {facts['derived_spans']:,} derived. "

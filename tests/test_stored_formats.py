@@ -34,7 +34,9 @@ def test_a_dataset_opens_whole():
 
 def test_a_sharded_dataset_opens_whole():
     dataset = load_dataset(STORED.with_name("sharded"))
-    assert_allclose(joints_of(dataset.takes[0].unpack()), np.load(STORED / "clip.npz")["joints"], atol=0.04)
+    assert_allclose(
+        joints_of(dataset.takes[0].unpack()), np.load(STORED.with_name("sharded") / "joints.npy"), atol=1e-5
+    )
     assert (dataset.spans[0].captions, len(dataset.identities)) == (["jogging"], 300)
 
 

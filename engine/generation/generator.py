@@ -16,6 +16,7 @@ from torch.nn import functional as F
 from iam_cli.engine.body.fitting import clear_arms
 from iam_cli.engine.body.measurements import impose
 from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.conditioning.familiar import unfamiliar
 from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.network import weights_file
 from iam_cli.engine.conditioning.text import text_encoder
@@ -65,6 +66,9 @@ class Generator:
         self.model = model.to(self.device).eval().requires_grad_(False)
         self.encoder = text_encoder(model.config.text_encoder)
         self._sample = partial(sample_state, model) if isinstance(model, Denoiser) else partial(sample_tokens, model)
+        self._shipped = checkpoint is None  # what any other model learned is unknown
+        # Prompts are checked when they are first encoded, which spares encoding them twice.
+        self._unchecked: dict[str, Callable[[str], None]] = {}
 
     @property
     def denoiser(self) -> Denoiser:
@@ -79,6 +83,8 @@ class Generator:
             impose(np.zeros(BETAS, np.float32), request.who.stated)
             if request.direction or request.best_of > 1:
                 _ = self.denoiser
+        if self._shipped:
+            self._unchecked |= {part.motion: warn for request in requests for part in request.parts}
         if not any(request.image for request in requests):
             return self._stream(requests, {})
         from iam_cli.engine.generation.photos import with_photos  # CLIP and the pose network, for these runs alone
@@ -145,6 +151,10 @@ class Generator:
         """The prompts, and how many seconds each action usually takes."""
         words = self.encoder.encode(motions + [request.who.words for request in people]).to(self.device)
         rows, images = list(range(len(motions))), None
+        for row, motion in enumerate(motions):
+            if warn := self._unchecked.pop(motion, None):
+                for warning in unfamiliar([motion], words[[row]]):
+                    warn(warning)
         if tokens:
             absent = torch.zeros_like(next(iter(tokens.values())))
             images = torch.stack([tokens[r.image] if r.image else absent for r in people]).to(self.device)

@@ -14,3 +14,9 @@ def test_an_unknown_action_is_named_with_the_nearest_known_ones():
     diving, guitar = warnings("scuba diving", "walk", "playing the guitar")
     assert "scuba diving" in diving and diving.count(";") == 2
     assert "violin" in guitar or "piano" in guitar
+
+
+def test_generate_warns_once_on_stderr_and_still_makes_the_clips(iam):
+    done = iam("generate", "--motion", "scuba diving", "--count", 2, "--seconds", 1)
+    assert len(done.paths) == 2 and done.err.count("nearest known actions") == 1
+    assert iam("generate", "--motion", "jogging", "--seconds", 1).err == ""
