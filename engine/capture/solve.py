@@ -51,6 +51,15 @@ def _solve_window(view: View, axes: Float[Array, "frames 3 3"]) -> list[Array]:
     return [*vars(fit.run(_STEPS[1], likely)).values(), *guesses]
 
 
+def _cleaned(clip: Clip) -> Clip:
+    skeleton = skeleton_of(clip.betas)
+    if len(clip) < 3:  # clean-up needs motion to tell a planted foot
+        held = _cleaned(replace(clip, root=clip.root[[0, 0, 0]], rotations=clip.rotations[[0, 0, 0]]))[: len(clip)]
+        return replace(held, root=held.root - lowest_skin(*pose(held), skeleton)[:, None] * Y)
+    # The travel stays as found: left to itself, clean-up reads low hops as slides and wanders off.
+    return clean_up(clear_arms(clip), skeleton, steer=lambda _: clip.root)
+
+
 @torch.no_grad()
 def solve(track: Track, progress: Progress = silent) -> tuple[Clip, Float[Array, "frames 22 2"]]:
     """From a track at 30 fps. Also returns the joints in the footage's pixels."""
@@ -68,13 +77,4 @@ def solve(track: Track, progress: Progress = silent) -> tuple[Clip, Float[Array,
         progress("Fitting the skeleton", min(end, frames), frames)
     orientations, up, drift, flat, velocity, contacts = whole
     clip = on_floor(Fitted(from_6d(to_6d(orientations)), up, drift, flat), aim.axes, velocity, contacts, _BODY)
-    skeleton = skeleton_of(_BODY)
-    if frames < 3:  # clean-up needs motion to tell a planted foot
-        held = np.zeros(3, int)
-        clip = clean_up(clear_arms(replace(clip, root=clip.root[held], rotations=clip.rotations[held])), skeleton)[
-            :frames
-        ]
-        clip = replace(clip, root=clip.root - lowest_skin(*pose(clip), skeleton)[:, None] * Y)
-    else:
-        clip = clean_up(clear_arms(clip), skeleton)
-    return at_origin(clip), aim.pixels(flat)
+    return at_origin(_cleaned(clip)), aim.pixels(flat)
