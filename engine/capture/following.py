@@ -40,7 +40,8 @@ class Glimpse:
 
     @classmethod
     def of(cls, time: float, sighting: Sighting, picture: Picture) -> "Glimpse":
-        along = np.linspace(*sighting.points[np.array(_PARTS)].swapaxes(0, 1), 9)[1:-1]
+        ends = sighting.points[np.array(_PARTS)]
+        along = np.linspace(ends[:, 0], ends[:, 1], 9)[1:-1]
         x, y = np.moveaxis(along.clip(0, np.array(sighting.picture_size) - 1).astype(int), -1, 0)
         return cls(time, sighting.next_square, np.median(picture[y, x], (0, 2)) / 255, prominence(sighting))
 
