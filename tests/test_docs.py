@@ -33,3 +33,8 @@ def test_the_editing_examples_run(iam):
     for line in "".join(blocks("docs/editing.md", "sh")).splitlines():
         brief = ["--embedding-steps", 1, "--tuning-steps", 1] * ("--save" in line)
         assert iam(*shlex.split(line)[1:], *brief).paths[0].exists()
+
+
+def test_the_documented_gate_passes(iam):
+    first, second = (shlex.split(part)[1:] for part in blocks("docs/evaluation.md", "sh")[0].split(" | "))
+    assert iam(*second, stdin=iam(*first, "--seed", 0).out).code == 0
