@@ -115,18 +115,20 @@ def report(rows):
 
 
 def accuracy(dataset, split, count, folder):
-    rows, stills, by_view = [], [], defaultdict(list)
-    for index, (_, truth) in enumerate(held_out(dataset, split, count)):
+    rows, stills, actions, by_view = [], [], [], defaultdict(list)
+    for index, (action, truth) in enumerate(held_out(dataset, split, count)):
         view = VIEWS[index % len(VIEWS)]
         render(folder / "clip.mp4", [truth], Look(view))
         track = track_person(folder / "clip.mp4", None, None, print, silent)[0]
         rows.append(score(solve(track)[0], track, truth))
         by_view[view].append(rows[-1]["aligned, 22 joints (mm)"])
+        actions.append(action)
         still = track[len(track) // 2 :][:1]
         stills.append(
             {"one frame alone, aligned (mm)": score(solve(still)[0], still, truth)["aligned, 22 joints (mm)"]}
         )
     report(rows + stills)
+    print("worst aligned:", actions[np.argmax([row["aligned, 22 joints (mm)"] for row in rows])])
     print("aligned, by view:", ", ".join(f"{view}: {np.mean(errors):.0f}" for view, errors in by_view.items()))
 
 

@@ -52,7 +52,7 @@ def marks_from(joints: AnyArray, orientations: AnyArray, mark_offsets: AnyArray)
     return joints[..., _NEAR, :] + _place(orientations, _CARRIER, mark_offsets)
 
 
-def project(points: AnyArray, nearness: AnyArray) -> AnyArray:
+def project(points: AnyArray, nearness: AnyArray | float) -> AnyArray:
     """Metres at the pelvis's distance, which is 1 / `nearness`."""
     return points[..., :2] / (1 - points[..., 2:] * nearness)
 
