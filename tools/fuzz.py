@@ -129,7 +129,7 @@ IDENTITIES = [
     "five foot nine and a half, twelve stone 4 pounds, aged 30",
     "1,82 m, 72,5 kg, chest 100 cm waist 80 cm hips 98 cm",
     "34f 36-24-36 height (cm): 170 carrying 20 kg in 4 inch heels",
-    "one hundred and eighty centimetres, 1m80, a 6 footer weighing 70 to 80 kilos with 90 cm legs",
+    "one hundred and eighty two centimetres, 1m82, a 6 footer weighing about 80 kilos with long legs",
 ]
 POSES = [
     b'{"name": "squat", "knees": 90, "hips": {"forward": 80, "out": 15}, "spine": {"turn_left": 20}, "lift": 0.2}',
