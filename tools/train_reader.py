@@ -98,7 +98,7 @@ def ridge(inputs: Array, targets: Array, penalty: float) -> Array:
 
 def outline_regression(cues: Array, betas: Array) -> Regression:
     """An outline is in shares of the height, so it is linear in the betas over the height."""
-    blank, inputs = untrained(cues.reshape(2 * len(cues), -1), 64, 0.05, 2.0)
+    blank, inputs = untrained(cues.reshape(2 * len(cues), -1), 64, 0.05, 4.0)
     shrink = measurement("height_cm", 0 * betas[0]) / measurement("height_cm", betas)
     targets = with_mean(betas) * shrink[:, None] - with_mean(0 * betas)
     return replace(blank, layers=[ridge(inputs, targets.repeat(2, 0), 2)])
