@@ -180,7 +180,7 @@ def loops(seeds: range, _: argparse.Namespace) -> Rows:
 
 
 def timings() -> None:
-    """Warm, with text encoding and clean-up."""
+    """Warm, with text encoding and clean-up. Each ratio is to plain generation, second for second."""
     key, who = generate("kicks", seed=0)[30:], "tall athletic male"
     features = {
         "plain": {},
@@ -196,9 +196,11 @@ def timings() -> None:
         took = median_seconds(partial(generate, **{"motion": "walks", "seconds": 6, "identity": who} | options), 15)
         plain = plain or took
         print(f"6 s, {name}: {1000 * took:.0f} ms, {took / plain:.1f}x", flush=True)
-    for seconds in (60, 300):
-        took = median_seconds(partial(generate, "walks", who, seconds=seconds), 3 if seconds < 100 else 1)
-        print(f"{seconds} s, plain: {1000 * took:.0f} ms, {took / plain * 6 / seconds:.1f}x a second", flush=True)
+    for seconds, motion in ((9, ["walks", "sits down", "waves"]), (60, ["walks", "waves"] * 3), (300, ["walks"])):
+        took = median_seconds(partial(generate, motion, who, seconds=seconds), 5 if seconds < 100 else 1)
+        print(
+            f"{seconds} s, {len(motion)} prompts: {1000 * took:.0f} ms, {took / plain * 6 / seconds:.1f}x", flush=True
+        )
     with tempfile.TemporaryDirectory() as folder:
         for seconds in (30, 300):
             iam(
