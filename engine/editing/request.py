@@ -113,7 +113,7 @@ class Edit:
 
     @property
     def two_stage(self) -> bool:
-        """Infill measures better on every kind of edit, so the two-stage method runs only when it is asked for."""
+        """Infill comes nearer the key pose in every kind of edit, so this method runs only when it is asked for."""
         return self.method == "two-stage" or self.tuning is not None or self.save is not None
 
 
