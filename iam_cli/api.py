@@ -158,8 +158,9 @@ def edit(
     source = Source(moving, pose if pose is None or isinstance(pose, Clip) else os.fspath(pose), trim, person)
     options: dict[str, Any] = {"body": None if body is None else _clip(body).betas, "joints": parse_joints(joints)}
     options["tuning"] = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
+    own = _clip(base)
     request = Edit(
-        own := _clip(base), motion=motion, identity=identity, saved=_file(apply), scope=scope, at=at, until=until,
+        own, motion=motion, identity=identity, saved=_file(apply), scope=scope, at=at, until=until,
         blend=blend, key=key, strengths=() if strength is None else (float(strength),), keep_heading=keep_heading,
         retime=retime, prompt=prompt, method=method, save=_file(save), seed=fresh_seed() if seed is None else int(seed),
         **options, **source.stand_in(own),
