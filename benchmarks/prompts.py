@@ -1,7 +1,8 @@
 """A kinematic check for each of 47 actions, with the real clips that it is held against and prompts that ask for it.
 
-The development prompts here guided the training wording and the sampler's defaults. Those in held_out.json guided
-nothing: a language model wrote them without sight of the captions, and they give the published figures.
+The development prompts here guided the training wording and the sampler's defaults. A language model wrote those in
+held_out.json without sight of the captions: `validation` chooses between checkpoints, and `motion`, which guided
+nothing, gives the published figures.
 """
 
 import json

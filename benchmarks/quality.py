@@ -90,7 +90,7 @@ def main() -> None:
     generator, groups = Generator(args.checkpoint), {}
     options = {name: getattr(args, name) for name in ("steps", "guidance", "seconds", "cleanup", "best_of")}
     for number, (name, check) in enumerate(CHECKS.items()):
-        prompts = [check.development] if args.development else HELD_OUT["motion"][name]
+        prompts = HELD_OUT["validation" if args.development else "motion"][name]
         requests = [
             Request(
                 prompts[i // len(BODIES) % len(prompts)], BODIES[i % len(BODIES)], seed=1000 * number + i, **options
