@@ -89,7 +89,7 @@ def main() -> None:
         report("Real clips", real_clips(args.dataset))
     generator, groups = Generator(args.checkpoint), {}
     options = {name: getattr(args, name) for name in ("steps", "guidance", "seconds", "cleanup", "best_of")}
-    for number, (name, check) in enumerate(CHECKS.items()):
+    for number, name in enumerate(CHECKS):
         prompts = HELD_OUT["validation" if args.development else "motion"][name]
         requests = [
             Request(

@@ -15,7 +15,6 @@ import torch
 from prompts import BODIES, HELD_OUT
 from timing import command, iam, median_seconds
 
-from iam_cli.engine.diffusion.checkpoint import save_denoiser
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.generation.generator import Generator
@@ -52,7 +51,7 @@ def stock(count: int, repeats: int) -> float:
 
 
 def main(folder: Path) -> None:
-    save_denoiser(folder / "paper.safetensors", Denoiser(PAPER), {})
+    Denoiser(PAPER).save(folder / "paper.safetensors", {})
     ours, paper = Generator(device="cpu"), Generator(folder / "paper.safetensors", "cpu")
     for label, count, baseline_count, repeats in (("alone", 1, 1, 3), ("in a batch of 100", 100, BASELINE_BATCH, 1)):
         own, preset, plain = (

@@ -42,9 +42,9 @@ def _tensors_summary(path: Path) -> dict[str, Any]:
         return dataset_summary(path.parent)
     if header["kind"] != "diffusion":
         return header
-    from iam_cli.engine.diffusion.checkpoint import load_denoiser  # needs torch, which nothing else here does
+    from iam_cli.engine.diffusion.denoiser import Denoiser  # needs torch, which nothing else here does
 
-    return header | {"weights": sum(weights.numel() for weights in load_denoiser(path)[0].parameters())}
+    return header | {"weights": sum(weights.numel() for weights in Denoiser.load(path)[0].parameters())}
 
 
 def summary(path: Path) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.data.dataset import load_dataset
-from iam_cli.engine.diffusion.checkpoint import load_denoiser
-from iam_cli.engine.diffusion.denoiser import Known
+from iam_cli.engine.diffusion.denoiser import Denoiser, Known
 from iam_cli.engine.editing.saved import load_edit
 from iam_cli.engine.editing.tuning import sample_tuned
 from iam_cli.engine.formats.motion_files import load_motion
@@ -41,7 +40,7 @@ def test_a_sharded_dataset_opens_whole():
 
 
 def test_a_checkpoint_computes_what_it_did():
-    model, _ = load_denoiser(STORED)
+    model, _ = Denoiser.load(STORED)
     words = Words(torch.linspace(-1, 1, 24).reshape(1, 3, 8), torch.ones(1, 3, dtype=bool))
     state, context = (
         torch.linspace(-2, 2, 8 * 282).reshape(1, 8, 282),
@@ -52,7 +51,7 @@ def test_a_checkpoint_computes_what_it_did():
 
 
 def test_a_saved_edit_gives_what_it_did():
-    model, digest = load_denoiser(STORED)
+    model, digest = Denoiser.load(STORED)
     generator = SimpleNamespace(denoiser=model.requires_grad_(False), hash=digest, device="cpu")
     tuned, layout = load_edit(STORED / "edit.safetensors", generator)
     assert_allclose(joints_of(sample_tuned(tuned, layout, [1.0], 0)[0]), np.load(STORED / "edited.npy"), atol=2e-3)

@@ -9,7 +9,6 @@ from jaxtyping import Float
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.text import Words
-from iam_cli.engine.diffusion.checkpoint import load_denoiser
 from iam_cli.engine.diffusion.denoiser import Denoiser, Known
 from iam_cli.engine.files import SHIPPED_DENOISER
 from iam_cli.engine.motion.clip import Clip
@@ -22,7 +21,7 @@ _FEWEST_FRAMES = 32
 
 @cache
 def _denoiser() -> Denoiser:
-    return load_denoiser(SHIPPED_DENOISER)[0].eval().requires_grad_(False)
+    return Denoiser.load(SHIPPED_DENOISER)[0].eval().requires_grad_(False)
 
 
 def likely_rotations(clip: Clip) -> Float[Array, "frames 22 3 3"]:

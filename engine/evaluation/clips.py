@@ -41,9 +41,9 @@ class Judge:
     def _model(self) -> tuple["Evaluator", str]:
         # Only a clip with a prompt needs torch.
         from iam_cli.engine.devices import choose_device
-        from iam_cli.engine.evaluation.evaluator import load_evaluator
+        from iam_cli.engine.evaluation.evaluator import Evaluator
 
-        model, digest = load_evaluator(self.evaluator or SHIPPED_EVALUATOR)
+        model, digest = Evaluator.load(self.evaluator or SHIPPED_EVALUATOR)
         return model.to(choose_device(self.device)), digest
 
     def _match(self, clip: Clip, prompt: str) -> float:

@@ -92,6 +92,3 @@ class Evaluator(Network):
         encoder = text_encoder(self.config.text_encoder)
         parts = (encoder.encode(texts[start : start + _AT_ONCE]) for start in range(0, len(texts), _AT_ONCE))
         return torch.cat([self.text(words.to(self.mean.device)) for words in parts]).cpu().numpy()
-
-
-load_evaluator = Evaluator.load

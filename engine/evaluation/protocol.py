@@ -15,7 +15,7 @@ from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset
 from iam_cli.engine.devices import choose_device
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.evaluation import scoring
-from iam_cli.engine.evaluation.evaluator import load_evaluator
+from iam_cli.engine.evaluation.evaluator import Evaluator
 from iam_cli.engine.evaluation.metrics import means
 from iam_cli.engine.evaluation.neighbours import Query, nearest, query_of
 from iam_cli.engine.evaluation.portraits import read_portraits
@@ -100,7 +100,7 @@ def evaluate(
     choose_device(settings.device)
     loaded = {name: Generator(path, "cpu") for name, path in models.items()}
     hashes = {name: generator.hash for name, generator in loaded.items()}
-    report = Report(str(folder), settings, load_evaluator(settings.evaluator)[1], hashes)
+    report = Report(str(folder), settings, Evaluator.load(settings.evaluator)[1], hashes)
     quantised = [name for name, generator in loaded.items() if isinstance(generator.model, TokenModel)]
     if not any(map(cast.is_new, cast.spans)):
         report.missing.append(

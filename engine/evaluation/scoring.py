@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from iam_cli.engine.body.model import joints_of, skeleton_of
 from iam_cli.engine.devices import choose_device
-from iam_cli.engine.evaluation.evaluator import Evaluator, load_evaluator
+from iam_cli.engine.evaluation.evaluator import Evaluator
 from iam_cli.engine.evaluation.neighbours import Query, query_of
 from iam_cli.engine.evaluation.physical import physical_figures
 from iam_cli.engine.evaluation.settings import Settings
@@ -39,7 +39,7 @@ class Scored:
 
 @cache
 def evaluator_on(path: Path, device: str) -> tuple[Evaluator, str]:
-    model, digest = load_evaluator(path)
+    model, digest = Evaluator.load(path)
     return model.to(choose_device(device)), digest
 
 

@@ -22,7 +22,7 @@ from iam_cli.engine.conditioning.network import weights_file
 from iam_cli.engine.conditioning.text import text_encoder
 from iam_cli.engine.devices import choose_device
 from iam_cli.engine.diffusion.denoiser import Denoiser, Known
-from iam_cli.engine.diffusion.noise import draw_noise
+from iam_cli.engine.diffusion.noise import SHAPE_VARIETY, draw_noise
 from iam_cli.engine.diffusion.sampler import State, sample_state
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import SHIPPED_DENOISER, SHIPPED_TOKENS
@@ -40,7 +40,6 @@ from iam_cli.engine.tokens.quantiser import Quantiser
 from iam_cli.engine.tokens.sampler import sample_tokens
 
 Tokens = Mapping[Hashable, Tensor]  # of each photo
-_SHAPE_VARIETY = 0.5  # at full variety, too many bodies stray from their description
 _CHUNK = 128  # requests encoded and held in memory at a time
 _BATCH_FRAMES = {"cpu": 3000}  # a CPU is quickest while a batch fits its cache
 _ACCELERATOR_FRAMES = 40_000
@@ -191,7 +190,7 @@ class Generator:
 
     def _noise(self, seeds: list[int], frames: int) -> State:
         """From the CPU, so that a seed means the same on every device."""
-        draws = [draw_noise(1, frames, torch.Generator().manual_seed(seed), _SHAPE_VARIETY) for seed in seeds]
+        draws = [draw_noise(1, frames, torch.Generator().manual_seed(seed), SHAPE_VARIETY) for seed in seeds]
         return torch.cat(draws).to(self.device)
 
     def _clips(self, states: State, frames: int) -> list[Clip]:

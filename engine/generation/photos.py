@@ -26,7 +26,10 @@ def with_photos(
     images = dict.fromkeys(request.image for request in requests)
     read = partial(read_photo, warn=warn, encoder=model.config.image_encoder)
     photos = {image: image if isinstance(image, Photo) else read(image) for image in images if image}
-    if any(r.image and photos[r.image].betas is None and r.body is None and "height_cm" not in r.who.stated for r in requests):
+    if any(
+        r.image and photos[r.image].betas is None and r.body is None and "height_cm" not in r.who.stated
+        for r in requests
+    ):
         warn(_NO_SCALE)
 
     @cache

@@ -8,9 +8,9 @@ import pytest
 from iam_cli.engine.body.population import SEEN, population
 from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset, save_dataset
 from iam_cli.engine.evaluation import portraits
-from iam_cli.engine.evaluation.evaluator import load_evaluator
+from iam_cli.engine.evaluation.evaluator import Evaluator
 from iam_cli.engine.evaluation.trials import Cast
-from iam_cli.engine.files import SHIPPED_EVALUATOR, SHIPPED_TOKENS
+from iam_cli.engine.files import SHIPPED_EVALUATOR
 from iam_cli.engine.formats.motion_files import save_motion
 from iam_cli.engine.motion.rotations import X
 from iam_cli.engine.preparation.identities import describe
@@ -61,7 +61,7 @@ def test_a_clip_matches_its_own_prompt_best(iam, walk_file, kick):
     own = lines(iam("eval", walk_file, "kick.glb", "--json"))
     as_walks = lines(iam("eval", "kick.glb", "--json", "--motion", own[0]["motion"]))
     assert min(clip["prompt_match"] for clip in own) > as_walks[0]["prompt_match"] + 0.2
-    assert own[0]["evaluator"] == load_evaluator(SHIPPED_EVALUATOR)[1]
+    assert own[0]["evaluator"] == Evaluator.load(SHIPPED_EVALUATOR)[1]
 
 
 def test_what_cannot_be_measured_is_said_and_fails_a_gate(iam, walk):
@@ -128,7 +128,7 @@ def test_wrong_motion_scores_worse_than_real_and_generated_motion(iam, dataset):
     (report,) = lines(outcome)
     found = rows(report)
     real, made = found["all", "real motion", ""], found["all", "diffusion", "text"]
-    assert report["evaluator"] == load_evaluator(SHIPPED_EVALUATOR)[1]
+    assert report["evaluator"] == Evaluator.load(SHIPPED_EVALUATOR)[1]
     assert made["r3"] > 2 * found["controls", "shuffled captions", ""]["r3"] and made["multimodality"] > 0
     assert made["v2v_mm"] < real["v2v_mm"]  # which is the mean body's
     for control in ("frozen", "jittered"):
@@ -153,7 +153,6 @@ def test_repeats_are_seeded_and_the_same_in_any_number_of_processes(iam, dataset
     assert run("--seed", 1)["repeats"] != pytest.approx(alone["repeats"], rel=1e-3)
 
 
-@pytest.mark.skipif(not SHIPPED_TOKENS.exists(), reason="needs the token backbone's weights")
 def test_both_backbones_under_every_condition_with_portraits_read_once(iam, dataset, monkeypatch):
     whole = load_dataset(dataset)
     save_dataset(Path("two"), replace(whole, spans=[*whole.spans[:2], whole.spans[-1]]))

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from iam_cli.engine.diffusion.checkpoint import load_denoiser, save_denoiser
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.preparation.pipeline import Options, prepare_folder
@@ -26,7 +25,7 @@ def small(generator, tmp_path):
     torch.manual_seed(0)
     model = Denoiser(DenoiserConfig(width=32, layers=2, feed_forward=32))
     model.load_state_dict(dict(generator.model.named_buffers()), strict=False)
-    save_denoiser(tmp_path / "small.safetensors", model, {})
+    model.save(tmp_path / "small.safetensors", {})
     return ["--init", str(tmp_path / "small.safetensors"), "--batch-frames", "200"]
 
 
@@ -47,7 +46,7 @@ def test_a_killed_run_resumes_to_the_same_weights(iam, dataset, small):
         process.kill()
     assert process.returncode < 0
     (resumed,) = iam("train", dataset, "--resume", "--device", "cpu", "-o", "killed").paths
-    assert load_denoiser(resumed)[1] == load_denoiser(whole)[1]
+    assert Denoiser.load(resumed)[1] == Denoiser.load(whole)[1]
     log = list(csv.DictReader(Path("whole/loss.csv").read_text().splitlines()))
     assert float(log[-1]["loss"]) < 0.9 * float(log[0]["loss"]) and float(log[-1]["validation"]) > 0
 

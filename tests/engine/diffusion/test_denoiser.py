@@ -8,7 +8,6 @@ from torch.testing import assert_close
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.text import Words
-from iam_cli.engine.diffusion.checkpoint import load_denoiser, save_denoiser
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser, Known
 from iam_cli.engine.diffusion.loss import body_loss
@@ -89,10 +88,10 @@ def test_the_foot_loss_sees_a_slide(walk):
 
 
 def test_a_checkpoint_round_trips_and_notices_damage(generator, tmp_path):
-    save_denoiser(path := tmp_path / "a.safetensors", generator.model, {})
-    assert load_denoiser(path)[1] == generator.hash
+    generator.model.save(path := tmp_path / "a.safetensors", {})
+    assert Denoiser.load(path)[1] == generator.hash
     data = bytearray(path.read_bytes())
     data[-1000] ^= 1
     path.write_bytes(data)
     with pytest.raises(IamError, match="damaged"):
-        load_denoiser(path)
+        Denoiser.load(path)
