@@ -26,7 +26,7 @@ def small(generator, tmp_path):
     model = Denoiser(DenoiserConfig(width=32, layers=2, feed_forward=32))
     model.load_state_dict(dict(generator.model.named_buffers()), strict=False)
     model.save(tmp_path / "small.safetensors", {})
-    return ["--init", str(tmp_path / "small.safetensors"), "--batch-frames", "200"]
+    return ["--init", str(tmp_path / "small.safetensors"), "--batch-frames", "200", "--no-rehearse", "--rate", "0.0015"]
 
 
 def test_a_model_trained_from_nothing_generates(iam, dataset):

@@ -45,7 +45,8 @@ def losses(run):
 def learns(iam, dataset, run, *options):
     """Whether the loss falls between a run's first steps and its later ones."""
     assert iam("train", dataset, *options, "--steps", 4, "--rate", 0.02, "-o", run).paths
-    assert iam("train", dataset, "--resume", "--steps", 50, "--device", "cpu", "-o", run).paths
+    for steps in (90, 100):  # each sitting logs its own mean
+        assert iam("train", dataset, "--resume", "--steps", steps, "--device", "cpu", "-o", run).paths
     return losses(run)[-1] < 0.97 * losses(run)[0]
 
 

@@ -171,7 +171,7 @@ def test_the_loss_has_the_papers_weights(generator, walk, salute):
 
 def test_a_two_stage_edit_is_learnt_saved_and_applied_again(generator, edited, make, walk, action, salute, tmp_path):
     shipped, saved = {n: w.clone() for n, w in generator.model.state_dict().items()}, tmp_path / "edit.safetensors"
-    options = {"clip": action, "at": 1.5, "tuning": Tuning(embedding_steps=8, tuning_steps=45), "save": saved}
+    options = {"clip": action, "at": 1.5, "tuning": Tuning(embedding_steps=8), "save": saved}
     weak, middling, full = edit_motion(generator, Edit(walk, strengths=(0, 0.5, 1), seed=0, **options))
     check_local(walk, full, salute)
     key = round(full.meta["edit"]["key"] * FPS)
