@@ -60,6 +60,8 @@ class Groups:
         self._odds = odds / odds.sum()
         facts = [(s.take, s.start, s.seconds, s.steady, bool(self.takes[s.take].identities)) for s in spans]
         self._take, self._start, self._seconds, self._steady, self._real = map(np.array, zip(*facts, strict=True))
+        # A span of several windows is only ever seen in parts, so those may as well be of any length.
+        self._steady |= self._seconds > 2 * WINDOW_FRAMES / FPS
         self._rests = np.array([not span.steady and _ends_at_rest(self.takes[span.take], span) for span in spans])
         self._round: tuple[int, list[Draws]] = (-1, [])
 
