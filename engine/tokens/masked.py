@@ -17,12 +17,12 @@ from iam_cli.engine.tokens.quantiser import Quantiser, QuantiserConfig
 @dataclass(frozen=True)
 class MaskedConfig(Encoders):
     width: int = 256
-    layers: int = 6
-    residual_layers: int = 3
+    layers: int = 4
+    residual_layers: int = 2
     heads: int = 4
     feed_forward: int = 768
     text_every: int = 2
-    dropout: float = 0.05
+    dropout: float = 0.0
     steps: int = 10
     guidance: float = 3.0
     quantiser: dict[str, int] = field(default_factory=dict)
