@@ -26,6 +26,11 @@ def _unit(rows: Array) -> Array:
     return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-9)
 
 
+def _product(rows: Array, columns: Array) -> Array:
+    """Not `@`: that wakes the threads of NumPy's BLAS, which then spin and halve the speed of torch's."""
+    return np.einsum("...k,kn->...n", rows, columns)
+
+
 def meanings(words: Words) -> Float[Array, "texts width"]:
     """The mean of each text's last-layer states, at unit length."""
     states = words.features[..., : words.features.shape[-1] // 2] * words.mask[..., None]
@@ -33,7 +38,7 @@ def meanings(words: Words) -> Float[Array, "texts width"]:
 
 
 def placed(meaning: Float[Array, "texts width"], projection: Array) -> Float[Array, "texts axes"]:
-    return _unit(meaning @ projection)
+    return _unit(_product(meaning, projection))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +52,15 @@ class Bank:
         """How much nearer each text is to known actions than to foreign ones, in cosine."""
         places = placed(meanings(words), self.projection)
         known, foreign = (
-            np.partition(places @ rows.T, -_NEIGHBOURS)[:, -_NEIGHBOURS:].mean(1) for rows in (self.known, self.foreign)
+            np.partition(_product(places, rows.T), -_NEIGHBOURS)[:, -_NEIGHBOURS:].mean(1)
+            for rows in (self.known, self.foreign)
         )
         return known - foreign
 
     def nearest(self, words: Words) -> list[str]:
         """To the first text. Rewordings of one action count once."""
         chosen: dict[str, Array] = {}
-        for row in np.argsort(-self.known @ placed(meanings(words), self.projection)[0]):
+        for row in np.argsort(-_product(placed(meanings(words), self.projection)[0], self.known.T)):
             if all(self.known[row] @ other < _ALIKE for other in chosen.values()):
                 chosen.setdefault(self.names[row], self.known[row])
             if len(chosen) == _SUGGESTED:
