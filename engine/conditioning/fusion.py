@@ -58,7 +58,7 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
 
 
-def _normed(x: Tensor) -> Tensor:
+def normed(x: Tensor) -> Tensor:
     return nn.functional.layer_norm(x, x.shape[-1:])
 
 
@@ -76,7 +76,7 @@ class _Reader(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         tokens = self.project(features)
-        tokens = _normed(torch.cat([self.null.to(tokens.dtype).expand(len(tokens), 1, -1), tokens], 1))
+        tokens = normed(torch.cat([self.null.to(tokens.dtype).expand(len(tokens), 1, -1), tokens], 1))
         mask = torch.cat([~mask.any(1, keepdim=True), mask], 1)
         weights = (0.25 * self.salience(tokens)).masked_fill(~mask[..., None], -torch.inf).softmax(1)
         strongest = tokens.masked_fill(~mask[..., None], -torch.inf).amax(1)
@@ -111,7 +111,7 @@ class Fusion(ReadsText):
         image = summary.new_zeros(len(summary), self.image.in_features) if image is None else image
         token = self.image(_IMAGE_GAIN * image)
         return (
-            torch.cat([tokens, _normed(token)[:, None]], 1),
+            torch.cat([tokens, normed(token)[:, None]], 1),
             nn.functional.pad(mask, (0, 1), value=True),
             summary + token,
         )

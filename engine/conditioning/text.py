@@ -23,7 +23,6 @@ from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import reading
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-DISTILBERT = "distilbert/distilbert-base-uncased"
 MOST_TOKENS = 128
 _DISTILBERT_TO_BERT = {
     "distilbert.": "", "transformer.": "encoder.", "q_lin": "self.query", "k_lin": "self.key", "v_lin": "self.value",

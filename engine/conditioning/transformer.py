@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from iam_cli.engine.conditioning.fusion import Condition
+from iam_cli.engine.conditioning.fusion import Condition, normed
 
 WAVES = 16
 
@@ -52,10 +52,6 @@ def places(tokens: int, device: torch.device) -> Float[Tensor, "tokens 16"]:
     """How far through the clip each token is."""
     order = torch.arange(tokens, device=device)
     return waves((order + 0.5) / tokens, torch.pi * torch.arange(1, WAVES // 2 + 1, device=device))
-
-
-def normed(x: Tensor) -> Tensor:
-    return F.layer_norm(x, x.shape[-1:])
 
 
 def modulated(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from iam_cli.engine.conditioning.fusion import ReadsText
+from iam_cli.engine.conditioning.fusion import ReadsText, normed
 from iam_cli.engine.conditioning.network import Network
 from iam_cli.engine.conditioning.text import MINILM, Words, text_encoder
-from iam_cli.engine.conditioning.transformer import WAVES, Blocks, normed, waves
+from iam_cli.engine.conditioning.transformer import WAVES, Blocks, waves
 from iam_cli.engine.motion.features import MOTION_DIM, WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import Array
 

@@ -6,10 +6,10 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from iam_cli.engine.conditioning.fusion import Encoders, Fusion, mlp
+from iam_cli.engine.conditioning.fusion import Encoders, Fusion, mlp, normed
 from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.network import Network
-from iam_cli.engine.conditioning.transformer import WAVES, Blocks, Context, normed, places, zeroed
+from iam_cli.engine.conditioning.transformer import WAVES, Blocks, Context, places, zeroed
 from iam_cli.engine.motion.clip import BETAS
 from iam_cli.engine.tokens.quantiser import Quantiser, QuantiserConfig
 

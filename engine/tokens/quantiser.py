@@ -7,8 +7,9 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from iam_cli.engine.conditioning.fusion import normed
 from iam_cli.engine.conditioning.network import Network
-from iam_cli.engine.conditioning.transformer import normed, overlap_add, zeroed
+from iam_cli.engine.conditioning.transformer import overlap_add, zeroed
 from iam_cli.engine.motion.clip import BETAS
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE
 
