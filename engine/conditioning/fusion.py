@@ -119,12 +119,14 @@ class Fusion(ReadsText):
     def expected_betas(self, identity: Words, image: Tensor | None = None) -> Float[Tensor, "batch 10"]:
         return self.shape(self._who(identity, image)[2])
 
-    def forward(self, prompt: Prompt) -> Condition:
-        features, present = self._standard(prompt.motion)
-        motion, motion_mask, what = self.motion(features, present)
+    def what(self, motion: Words) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Tokens, mask, summary and the log of the usual seconds."""
+        features, present = self._standard(motion)
         gist = (features * present[..., None]).sum(1) / present.sum(1, keepdim=True).clamp(min=1)
+        return *self.motion(features, present), _USUAL_LOG_SECONDS + self.duration(0.3 * gist)[:, 0]
+
+    def forward(self, prompt: Prompt) -> Condition:
+        motion, motion_mask, what, log_seconds = self.what(prompt.motion)
         identity, identity_mask, who = self._who(prompt.identity, prompt.image)
         tokens, mask = torch.cat([motion, identity], 1), torch.cat([motion_mask, identity_mask], 1)
-        return Condition(
-            tokens, mask, what + who, _USUAL_LOG_SECONDS + self.duration(0.3 * gist)[:, 0], self.shape(who)
-        )
+        return Condition(tokens, mask, what + who, log_seconds, self.shape(who))

@@ -135,6 +135,17 @@ class Batches:
         bodies, roll = self.team.own(rng.choice(self._described, rows)), self.team.own(rng.random(rows))
         return self.embeddings.lookup(self._sentences.pick(bodies, roll)), self._send(self.groups.betas[bodies])
 
+    def _caption(self, spans: Array, mirrored: Array, kind: Array, roll: Array) -> Int[Array, "*rows"]:
+        return self._captions.pick(4 * spans + 2 * (kind > self.mix.given_captions) + mirrored, roll)
+
+    def paraphrases(self, pairs: int, rng: np.random.Generator) -> tuple[Words, Float[Tensor, "pairs"]]:
+        """For every process alike, with no motion: a caption of each of some spans, then another, and their seconds."""
+        spans = self.groups.pick(3 * pairs // 2, rng)
+        texts = self._caption(spans, rng.integers(2, size=len(spans)), *rng.random((2, 2, len(spans))))
+        # The longest third are left out, as all are padded to the longest.
+        kept = self.embeddings.lengths(texts).max(0).argsort(kind="stable")[:pairs]
+        return self.embeddings.lookup(texts[:, kept].ravel()), self._send(self._seconds[spans[kept]])
+
     def __call__(self, step: int) -> Batch:
         newest, lap = divmod(step, self.passes)
         apart, mix = max(1, _POOL // self.passes), self.mix
@@ -144,7 +155,7 @@ class Batches:
         span, body, mirrored = map(self.team.own, (draws.span, draws.body, (np.arange(rows) + lap) % 2))
         roll = iter(self.team.own(np.random.default_rng([self.seed, 1, step]).random((rows, 10))).T)
         states = torch.where(self._send(mirrored > 0)[:, None, None], states[..., self._order] * self._signs, states)
-        captions = self._captions.pick(4 * span + 2 * (next(roll) > mix.given_captions) + mirrored, next(roll))
+        captions = self._caption(span, mirrored, next(roll), next(roll))
         captions[next(roll) < mix.no_caption] = -1
         pictures = np.where(next(roll) < mix.portrait, self._pictures.pick(body, next(roll)), -1)
         # A photo's shape is read off it first, and so is mostly given too.

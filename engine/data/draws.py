@@ -65,8 +65,11 @@ class Groups:
         self._rests = np.array([not span.steady and _ends_at_rest(self.takes[span.take], span) for span in spans])
         self._round: tuple[int, list[Draws]] = (-1, [])
 
+    def pick(self, count: int, rng: np.random.Generator) -> Int[Array, "count"]:
+        return rng.choice(len(self.spans), count, p=self._odds)
+
     def _draw(self, count: int, rng: np.random.Generator) -> Draws:
-        span, roll = rng.choice(len(self.spans), count, p=self._odds), rng.random(count)
+        span, roll = self.pick(count, rng), rng.random(count)
         own, whole = len(self.people) + self._take[span], self._seconds[span]
         body = np.where(self._real[span], own, rng.integers(max(1, len(self.people)), size=count))
         pace = rng.uniform(0.94, 1.06, count) * self._slowness[own] / self._slowness[body]

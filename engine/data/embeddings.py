@@ -46,9 +46,12 @@ class Embeddings:
     def features(self, tokens: Tensor) -> Tensor:
         return torch.cat([self.states[tokens], self.vocabulary[self.words[tokens]]], -1).float()
 
+    def lengths(self, rows: Int[Array, "*texts"]) -> Int[Array, "*texts"]:
+        """In tokens. A row of -1 is no text."""
+        return (self.starts[rows + 1] - self.starts[rows]) * (rows >= 0)
+
     def lookup(self, rows: Int[Array, "texts"]) -> Words:
-        """A row of -1 is no text."""
-        lengths = (self.starts[rows + 1] - self.starts[rows]) * (rows >= 0)
+        lengths = self.lengths(rows)
         order = np.arange(max(2, lengths.max()))
         mask, device = order < lengths[:, None], self.states.device
         return Words(self.features(send((self.starts[rows, None] + order) * mask, device)), send(mask, device))

@@ -22,6 +22,7 @@ from iam_cli.engine.motion.features import BLOCKS, MOTION_DIM, SHAPE
 _TEXT_NOISE = 0.3  # in standard deviations; stops a model from learning captions by heart
 _IMAGE_NOISE = 0.015  # photos lie further from portraits than portraits do from each other
 _VALIDATION_BATCHES = 16
+_PARAPHRASE_WEIGHT, _PARAPHRASE_TEMPERATURE = 0.005, 0.1
 
 
 class Dice:
@@ -58,12 +59,17 @@ def fit_normalisation(model: Network, batches: Batches) -> None:
             reader.text_mean[:], reader.text_scale[:] = tokens.mean(0), tokens.std(0).clamp(min=1e-3)
 
 
+def _duration_loss(log_seconds: Tensor, seconds: Tensor) -> Float[Tensor, ""]:
+    return 0.02 * F.smooth_l1_loss(log_seconds.float(), seconds.log(), beta=0.2, reduction="sum")
+
+
 @dataclass(eq=False)
 class Task(ABC):
     """A loss depends on the step and the weights alone."""
 
     BALANCE: ClassVar[float] = 0.55  # spans are drawn by the size of their class to minus this power
     MIX: ClassVar[Mix] = Mix()
+    PARAPHRASES: ClassVar[int] = 96  # pairs a step
 
     model: Network
     training: Batches
@@ -90,6 +96,21 @@ class Task(ABC):
     def precision(self) -> torch.autocast:
         return mixed_precision(self.training.team.device, self.bf16)
 
+    def _paraphrase_loss(self, fusion: Fusion, dice: Dice) -> Float[Tensor, ""]:
+        """Two captions of one span should read alike, and unlike the others'.
+
+        Motion teaches that too, but a caption alone costs a hundredth as much.
+        """
+        words, seconds = self.training.paraphrases(self.PARAPHRASES, dice.rng)
+        alone = Dice(int(dice.rng.integers(2**62)), 0, Team(dice.team.device))
+        with self.precision():
+            _, _, summaries, log_seconds = fusion.what(alone.blurred(words, 2 * len(seconds), fusion))
+        one, other = F.normalize(summaries.float() - summaries.float().mean(0)).chunk(2)
+        pairs = torch.arange(len(one), device=one.device)
+        confusion = F.cross_entropy(one @ other.T / _PARAPHRASE_TEMPERATURE, pairs)
+        duration = _duration_loss(log_seconds, seconds.repeat(2)) / len(summaries)
+        return (_PARAPHRASE_WEIGHT * confusion + duration) / dice.team.size
+
     def conditioned(self, fusion: Fusion, batch: Batch, dice: Dice) -> tuple[Condition, Known, Float[Tensor, ""]]:
         """For a generator: the batch's condition, the shapes that it is given, and the loss of the fusion's heads."""
         # Words to shape is cheap to learn, so it gets more examples than the batch has.
@@ -106,12 +127,13 @@ class Task(ABC):
         with self.precision():
             condition, expected = fusion(prompt), fusion.expected_betas(sentences)
         own = batch.state[:, 0, SHAPE]
-        duration = F.smooth_l1_loss(condition.log_seconds.float(), batch.seconds.log(), beta=0.2, reduction="sum")
         shape = (
             (torch.cat([condition.betas, expected]).float() - torch.cat([batch.described, betas]))
             .square()
             .mean(1)
             .sum()
         )
-        heads = 0.02 * duration / batch.rows + 0.15 * shape / (batch.rows + extra)
+        heads = _duration_loss(condition.log_seconds, batch.seconds) / batch.rows + 0.15 * shape / (batch.rows + extra)
+        if fusion.training and self.PARAPHRASES:
+            heads = heads + self._paraphrase_loss(fusion, dice)
         return condition, Known(betas=own, betas_mask=batch.shape_given), heads

@@ -28,6 +28,8 @@ _NO_TEXT = 0.2  # guidance measures from the prediction with no text, so that mu
 
 @dataclass(eq=False)
 class TuningTask(DiffusionTask):
+    PARAPHRASES = 0  # a few new captions would pull the reading of all others their way
+
     teacher: Denoiser = field(kw_only=True)
     prompts: Sequence[str] = field(kw_only=True)
 
