@@ -74,7 +74,7 @@ def feet(clip: Clip) -> dict[str, float]:
 
 def sequences(seeds: range, args: argparse.Namespace) -> Rows:
     for names, seed in ((names, seed) for names in SEQUENCES for seed in seeds):
-        texts = [[CHECKS[name].development] if args.development else HELD_OUT["motion"][name] for name in names]
+        texts = [HELD_OUT["validation" if args.development else "motion"][name] for name in names]
         prompts, who = [each[seed % len(each)] for each in texts], BODIES[seed % len(BODIES)]
         clip = generate(prompts, who, seconds=60, seed=seed)
         parts = [at_origin(clip[start : start + 300]) for start in range(0, 1800, 300)]

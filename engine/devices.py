@@ -33,7 +33,9 @@ def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        # ATEN_CPU_CAPABILITY can hold torch to less than the processor has.
+        allowed = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        native = allowed and torch.cpu._is_avx512_bf16_supported()
     native = native and wanted
     return torch.autocast(device.type, torch.bfloat16 if native else None, enabled=native)
 
