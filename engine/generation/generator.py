@@ -19,7 +19,8 @@ from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.familiar import unfamiliar
 from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.network import weights_file
-from iam_cli.engine.conditioning.text import text_encoder
+from iam_cli.engine.conditioning.spelling import respelled, typos
+from iam_cli.engine.conditioning.text import Words, text_encoder
 from iam_cli.engine.devices import choose_device
 from iam_cli.engine.diffusion.denoiser import Denoiser, Known
 from iam_cli.engine.diffusion.noise import SHAPE_VARIETY, draw_noise
@@ -84,6 +85,9 @@ class Generator:
                 _ = self.denoiser
         if self._shipped:
             self._unchecked |= {part.motion: warn for request in requests for part in request.parts}
+            texts = dict.fromkeys(t for r in requests for t in (*(part.motion for part in r.parts), r.who.words))
+            for typed, meant in typos(" ".join(texts)).items():
+                warn(f'Reading "{typed}" as "{meant}".')
         if not any(request.image for request in requests):
             return self._stream(requests, {})
         from iam_cli.engine.generation.photos import with_photos  # CLIP and the pose network, for these runs alone
@@ -113,9 +117,13 @@ class Generator:
         best = max(self._stream([replace(request, seed=seed, best_of=1) for seed in seeds], tokens), key=score)
         return replace(best, meta={**best.meta, "seed": request.seed, "best_of": request.best_of})
 
+    def _words(self, texts: list[str]) -> Words:
+        # A user's own model may have been taught a word that looks like a typo.
+        return self.encoder.encode([respelled(text) for text in texts] if self._shipped else texts).to(self.device)
+
     def prompt(self, motion: str, identity: str = "") -> Prompt:
         """One row, on this device. Either text may be empty; `identity` is the words that `parse_identity` leaves."""
-        words = self.encoder.encode([motion, identity]).to(self.device)
+        words = self._words([motion, identity])
         return Prompt(words[[0]], words[[1]])
 
     @torch.inference_mode()
@@ -148,7 +156,7 @@ class Generator:
 
     def _encode(self, motions: list[str], people: Sequence[Request], tokens: Tokens) -> tuple[Prompt, list[float]]:
         """The prompts, and how many seconds each action usually takes."""
-        words = self.encoder.encode(motions + [request.who.words for request in people]).to(self.device)
+        words = self._words(motions + [request.who.words for request in people])
         rows, images = list(range(len(motions))), None
         for row, motion in enumerate(motions):
             if warn := self._unchecked.pop(motion, None):
