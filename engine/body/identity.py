@@ -11,16 +11,19 @@ from iam_cli.engine.errors import IamError
 
 _LONGEST = 2000  # characters
 _AGE = re.compile(
-    r"(?<!for )\b(\d+)[ -]?(?:(?:years?|yrs?)\b(?! (?:of (?!age)|in\b|as\b|exp))|y/?o\b|y\.o\.)|\baged?[ :]*(\d+)"
+    r"(?<!for )(?<!\d\.)\b(\d+)(?:\.\d+)?[ -]?(?:(?:years?|yrs?)\b(?! (?:of (?!age)|in\b|as\b|exp))|y/?o\b|y\.o\.)"
+    r"|\baged?[ :]*(\d+)"
     r"|\b(?:girl|boy)(?:,| of) (\d+)\b"
+    r"|\b(?:girl|boy) (1[0-7]|\d)$"  # taking measurements out takes the commas too
 )
 _CHILD = re.compile(
     r"\b(child|kid|toddler|baby|infant|newborn|preteen|tween|school(boy|girl|child)|(little|young|small) (girl|boy)"
-    r"|months?[ -]old)\b(?![ -](face|like|sized))|^(an? |the )?(\w+ )?(?<!frat )(?<!college )(?<!delivery )boy\b"
+    r"|months?[ -]old)\b(?![ -](face|like|sized|boomer))"
+    r"|^(an? |the )?(\w+ )?(?<!frat )(?<!college )(?<!delivery )boy\b"
 )
 _OLD = (
     (r"\b(very old|eighties|nineties|[89]0s|octogenarian|frail|geriatric)\b", 85),
-    (r"\b(old|elderly|seventies|70s|pensioner|grand(ma|pa|mother|father)|granny)\b", 78),
+    (r"\b(old(?![ -](school|fashioned))|elderly|seventies|70s|pensioner|grand(ma|pa|mother|father)|granny)\b", 78),
     (r"\b(older|senior|sixties|60s|retired)\b", 66),
 )
 _COMPANY = re.compile(r"\b(with|of|holding|carrying)\b.*")  # a baby in there is somebody else

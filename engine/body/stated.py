@@ -71,6 +71,8 @@ _REWRITES = {
     # What a person carries, lifts, lost or wears is not their own size.
     r"\b((?:carr\w+|lift\w+|holding|lost|gained|benches) (?:an? )?)[\d.]+ ?(?:kg|kilo|lb|pound)\w*": r"\1",
     r"[\d.]+[ -]?(?:inch|in|cm|\")[ -](heels|boots|platforms)": r"\1",
+    r"\b[\d.]+[ -]?(?:kg|kilo|lb|pound)s?[ -]((?:back)?pack|rucksack|barbell|dumbbell|kettlebell)(s?)\b": r"\1\2",
+    r"\b(?:\d+00|110) ?m (sprinter|runner|hurdler|swimmer)": r"\1",  # nor is the length of their race
 }
 _OTHER_PART = re.compile(
     rf"{_LENGTH}[ -](?:long )?(legs?|arms?|wingspan|reach|inseam|shoulders|biceps|thighs?|neck|hair)\b"
@@ -161,10 +163,11 @@ def take_measurements(text: str) -> tuple[str, dict[str, float]]:
     # In "chest 100 cm waist 80 cm" and in "100 cm chest 80 cm waist", the list's last item shows its order.
     last = list(re.finditer(_PART, words))[-1:]
     part_first = bool(last and re.match(_PART_FIRST[0], words[last[0].start() :]))
-    for pattern, reading in [*[_PART_LAST, _PART_FIRST][:: -1 if part_first else 1], *_READINGS]:
+    girths = [_PART_FIRST, _PART_LAST] if part_first else [_PART_LAST, _PART_FIRST]
+    for pattern, reading in [*girths, *_READINGS]:
         words = re.sub(pattern, partial(take, reading), words)
 
-    if stated:
+    if stated:  # each left a comma behind: drop those, with the words and brackets that led to them
         words = re.sub(
             r"(?:\b(?:and|with|at|of)\b)?[\s(/;]*,(?:[\s,/;).]|\b(?:and|with)\b\s*(?=,))*", " ", words
         ).strip()

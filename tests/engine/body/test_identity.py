@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iam_cli.engine.body.identity import parse_identity
+from iam_cli.engine.body.identity import age_in, parse_identity
 from iam_cli.engine.errors import IamError
 
 SIX_TWO = ["6'2", "6'2\"", "6’2”", "6' 2''", "6 ft 2 in", "6ft2", "6 foot 2", "six foot two", "6-foot-2", "6′2″", "74 inches", "6 feet, 2 inches tall", "6 feet and 2 inches", "6-2"]  # fmt: skip
@@ -44,11 +44,21 @@ def test_masses_as_people_type_them(mass):
         ("25M, a six-footer, weight (kg): 80", {"height_cm": 182.9, "mass_kg": 80}),
         ("mother of two kids with a baby, in 3 inch heels, carrying a 40 kg pack", {}),
         ("1920s man of 57 in uniform with 10 years of experience, 1.5x as wide", {}),
+        ("soldier with a 35 kg backpack, 180cm", {"height_cm": 180}),
+        ("100m sprinter, 80 kg", {"mass_kg": 80}),
         ("a frail 85-year-old in her 80s with a six-pack", {}),
     ],
 )
 def test_several_measurements_are_told_apart(text, stated):
     assert parse_identity(text).stated == pytest.approx(stated, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("text", "age"),
+    [("old man", 78), ("old-school boxer", None), ("20.5 years old", 20), ("baby boomer, aged 70", 70), ("baby boomer", None)],
+)  # fmt: skip
+def test_ages_are_told_from_words_that_look_like_them(text, age):
+    assert age_in(text) == age
 
 
 def test_words_without_measurements_are_kept_whole():
@@ -61,7 +71,7 @@ def test_words_without_measurements_are_kept_whole():
         ("man, 900 cm", "height of 900"), ("-170 cm", "height of -170"), ("5 kg", "mass of 5"), ("12 feet tall", "height of 366"),
         ("170 cm and 190 cm", "both"), ("man, 182", "no unit"), ("weighs 80", "no unit"), ("5.9 ft", "decimal feet"),
         ("a 7 year old", "adults"), ("little girl", "adults"), ("toddler", "adults"), ("aged 400", "Nobody"),
-        ("girl, 8", "adults"), ("a boy", "adults"), ("70-80 kg", "range"), ("190 cm wingspan", "cannot set"), ("man 5.9", "no unit"), ("180cm 80", "no unit"),
+        ("girl, 8", "adults"), ("girl, 12, 150 cm", "adults"), ("a boy", "adults"), ("70-80 kg", "range"), ("190 cm wingspan", "cannot set"), ("man 5.9", "no unit"), ("180cm 80", "no unit"),
     ],
 )  # fmt: skip
 def test_what_cannot_be_met_is_refused(text, cause):
