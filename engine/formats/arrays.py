@@ -7,9 +7,10 @@ import numpy as np
 
 from iam_cli.engine.body.model import joints_of, skeleton_of
 from iam_cli.engine.body.retarget import betas_for_bones
+from iam_cli.engine.body.smpl import JOINT_COUNTS
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.npz import numbers, write_arrays
-from iam_cli.engine.motion import features
+from iam_cli.engine.motion import features, humanml
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS, FPS, Clip, at_origin
 from iam_cli.engine.motion.humanml import HUMANML_DIM, HUMANML_FPS, decode_263, encode_263
@@ -19,7 +20,7 @@ from iam_cli.engine.motion.rotations import IDENTITY, Array, Y, from_6d, length,
 from iam_cli.engine.motion.smpl_rest import SMPL_REST
 from iam_cli.engine.motion.upright import LIMB_JOINTS, find_up, to_y_up
 
-_JOINT_COUNTS = (sk.JOINTS, 24, 52, 55)  # ours, SMPL, SMPL-H and SMPL-X: all start with the same 22
+_JOINT_SHAPES = [(count, 3) for count in (sk.JOINTS, *JOINT_COUNTS.values())]  # the SMPL family all start with our 22
 
 
 def _rig_from_272(array: Array, fps: float) -> Rig:
@@ -43,18 +44,19 @@ def _rig_from_joints(path: Path, joints: Array, fps: float | None, up: str | Non
     betas = betas_for_bones(usual)
     rest, fps = (SMPL_REST, fps or HUMANML_FPS) if betas is None else (skeleton_of(betas).rest, fps or FPS)
     rig = smpl_rig(rest, joints, orientations_from(joints, rest, fps), fps, "y")
+    # With soles on the floor, the lowest joint is a little above it.
     return replace(rig, grounded=bool(0.004 < joints[..., 1].min() < 0.05))
 
 
 def rig_from_array(path: Path, array: Array, fps: float | None, up: str | None) -> Rig:
-    if array.ndim > 2 and len(array) == 1 and array.shape[1:] not in [(count, 3) for count in _JOINT_COUNTS]:
+    if array.ndim > 2 and len(array) == 1 and array.shape[1:] not in _JOINT_SHAPES:
         array = array[0]  # a batch of one
-    if array.shape[1:] in [(count, 3) for count in _JOINT_COUNTS]:
+    if array.shape[1:] in _JOINT_SHAPES:
         return _rig_from_joints(path, numbers(path, "the array", array, "frames", "joints", 3)[:, : sk.JOINTS], fps, up)
     if array.shape[1:] not in [(features.MOTION_DIM,), (HUMANML_DIM,)]:
         raise IamError(f"{path} has shape {array.shape}; motion is (frames, 272), (frames, 263) or (frames, 22, 3).")
     array = numbers(path, "the array", array, "frames", "channels")
-    rotations = array[:, features.ROTATIONS if array.shape[1] == features.MOTION_DIM else slice(67, 193)]
+    rotations = array[:, features.ROTATIONS if array.shape[1] == features.MOTION_DIM else humanml.ROTATIONS]
     if np.abs(length(rotations.reshape(-1, 3)) - 1).mean() > 0.15:
         raise IamError(
             f"{path} does not hold rotations where it should. If it is normalised, undo that with its mean and std."

@@ -118,6 +118,7 @@ class BodyModels:
         if not self._files:
             return self._model(self.path)
         nearest = np.linalg.norm(body_model().people_betas - betas, axis=1).argmin()
-        sexes = ["male", "female"][:: -1 if body_model().people_traits[nearest, TRAITS.index("female")] else 1]
+        female = body_model().people_traits[nearest, TRAITS.index("female")]
+        sexes = ("female", "male") if female else ("male", "female")
         choices = [(kind, gender) for kind in JOINT_COUNTS for gender in ("neutral", *sexes)]
         return self._model(next(self._files[choice] for choice in choices if choice in self._files))

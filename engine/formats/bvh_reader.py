@@ -1,5 +1,6 @@
 """BVH motion capture files of any dialect."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,6 +80,15 @@ def _pose(joints: list[_Joint], rows: Array, fps: float) -> Rig:
     return Rig(names, parents, rest, positions.swapaxes(0, 1), orientations.swapaxes(0, 1), fps)
 
 
+def _rate(frame_time: float) -> float:
+    """Frame times are written rounded: 0.0333 means 30 frames a second, while 0.033367 means 29.97."""
+    fps = 1 / frame_time
+    if math.isclose(fps, round(fps, 2)):  # nothing was rounded: 0.08 means 12.5, and not 12
+        return round(fps, 2)
+    digits = len(np.format_float_positional(frame_time).partition(".")[2])
+    return whole_rate(fps, 10.0**-digits / frame_time)
+
+
 def read_bvh(path: Path) -> Rig:
     with reading(path, "a BVH file", ValueError, LookupError, StopIteration):
         lines = (line for line in path.read_text("utf-8-sig", "replace").split("\n") if line.strip())
@@ -88,8 +98,10 @@ def read_bvh(path: Path) -> Rig:
         check_size(path, len(frames), len(joints))
         channels = sum(len(joint.channels) for joint in joints)
         whole = len(frames) - (bool(frames) and len(frames[-1].split()) < channels)
-        if whole < max(promised, 1):
+        if whole < promised:
             raise IamError(f"{path} is cut off: it should hold {promised} frames and holds {whole}.")
+        if not whole:
+            raise IamError(f"{path} holds a skeleton and no frames. Export it again with its animation.")
         rows = np.loadtxt(frames[:whole], np.float32, ndmin=2)
     if rows.shape[1] != channels:
         raise IamError(f"{path} has {rows.shape[1]} values a frame, but its skeleton has {channels} channels.")
@@ -97,6 +109,4 @@ def read_bvh(path: Path) -> Rig:
         raise IamError(f"{path} holds values that are NaN or infinite.")
     if not 1e-4 <= frame_time <= 1:
         raise IamError(f"{path} has a frame time of {frame_time:g} s; it must be between 0.0001 and 1.")
-    # Frame times are written rounded: 0.0333 means 30 frames a second, while 0.033367 means 29.97.
-    digits = len(np.format_float_positional(frame_time).partition(".")[2])
-    return _pose(joints, rows, whole_rate(1 / frame_time, 10.0**-digits / frame_time))
+    return _pose(joints, rows, _rate(frame_time))

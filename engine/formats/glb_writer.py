@@ -17,6 +17,8 @@ from iam_cli.engine.motion.rotations import Array, continuous, to_quaternion
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+HEADER = struct.Struct("<4sII")  # magic, version, the size of the file
+CHUNK_HEADER = struct.Struct("<I4s")  # size, kind
 _VERTICES, _INDICES = 34962, 34963
 
 
@@ -96,6 +98,6 @@ def write_glb(path: Path, clip: Clip, model: SmplModel | None = None) -> None:
     }
     text = json.dumps(document, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
-    header = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(buffer.data), len(text), b"JSON")
+    chunks = CHUNK_HEADER.pack(len(text), b"JSON") + text + CHUNK_HEADER.pack(len(buffer.data), b"BIN") + buffer.data
     with atomic(path) as draft:
-        draft.write_bytes(header + text + struct.pack("<I4s", len(buffer.data), b"BIN") + buffer.data)
+        draft.write_bytes(HEADER.pack(b"glTF", 2, HEADER.size + len(chunks)) + chunks)

@@ -100,7 +100,7 @@ def read_pickled_arrays(path: Path, wanted: Iterable[str]) -> dict[str, Array]:
         return {name: _array(content[name]) for name in wanted if name in content}
 
 
-def read_tensors(path: Path, group: str, what: str) -> dict[str, Array] | None:
+def read_torch_group(path: Path, group: str, what: str) -> dict[str, Array] | None:
     """One dict of tensors in a file from `torch.save`. Its restricted load builds tensors and plain containers only."""
     import torch
 

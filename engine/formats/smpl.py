@@ -10,7 +10,7 @@ from iam_cli.engine.body.smpl import JOINT_COUNTS, SmplModel, pose_on
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.body_models import BodyModels, gender_in
 from iam_cli.engine.formats.npz import frame_rate, numbers, write_arrays
-from iam_cli.engine.formats.pickles import read_tensors
+from iam_cli.engine.formats.pickles import read_torch_group
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import BETAS, FPS, Clip
 from iam_cli.engine.motion.rig import Rig, smpl_rig
@@ -70,7 +70,7 @@ def rig_from_smpl(
 
 
 def read_gvhmr(path: Path, fps: float | None, models: BodyModels | None) -> Rig:
-    if (arrays := read_tensors(path, "smpl_params_global", "a GVHMR result")) is None:
+    if (arrays := read_torch_group(path, "smpl_params_global", "a GVHMR result")) is None:
         raise IamError(f"{path} holds no smpl_params_global, so it is not a whole GVHMR result.")
     return rig_from_smpl(path, arrays, fps or FPS, models, Y)
 

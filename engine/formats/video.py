@@ -35,19 +35,16 @@ _OPTIONS = {
 def write_video(path: Path, frames: Iterator[Array], fps: float) -> None:
     first = next(frames)
     source = f"-f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{first.shape[0]} -r {fps} -i -"
+    options = f"-v fatal {source} {_OPTIONS[path.suffix.lower()]}"
     with atomic(path) as draft:
-        command = [
-            get_ffmpeg_exe(),
-            "-v",
-            "fatal",
-            *source.split(),
-            *_OPTIONS[path.suffix.lower()].split(),
-            f"file:{draft}",
-        ]
+        command = [get_ffmpeg_exe(), *options.split(), f"file:{draft}"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as ffmpeg:
             assert ffmpeg.stdin
             with suppress(BrokenPipeError):
-                ffmpeg.stdin.writelines(frame.tobytes() for frame in chain([first], frames))
+                for frame in chain([first], frames):
+                    unsent = memoryview(frame.tobytes())
+                    while unsent:  # a signal, such as Ctrl-Z, cuts a write short
+                        unsent = unsent[ffmpeg.stdin.write(unsent) :]
             complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
         if ffmpeg.returncode:
             raise OSError(complaint or "the video encoder stopped; the disk may be full")

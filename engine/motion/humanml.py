@@ -8,9 +8,11 @@ from iam_cli.engine.motion.curves import smooth
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, Z, about, between, cross, rotate, to_6d
 
 HUMANML_FPS, HUMANML_DIM = 20.0, 263
+# A row starts with half the root's turn, its step in x and z, and its height. Velocities and foot contacts end it.
+POSITIONS, ROTATIONS = slice(4, 67), slice(67, 193)  # of the joints after the pelvis
 # The direction in which each bone counts as unrotated, for the joints after the pelvis.
 _BONES = np.array([X, -X, Y, -Y, -Y, Y, -Y, -Y, Y, Z, Z, Y, X, -X, Z, -Y, -Y, -Y, -Y, -Y, -Y])
-_FEET = [7, 10, 8, 11]
+_FEET = [sk.ANKLES[0], sk.TOES[0], sk.ANKLES[1], sk.TOES[1]]
 
 
 def encode_263(joints: Float[Array, "frames 22 3"]) -> Float[Array, "frames-1 263"]:
@@ -38,5 +40,5 @@ def decode_263(features: Float[Array, "frames 263"]) -> Float[Array, "frames 22 
     earlier = np.concatenate([np.zeros_like(features[:1, :3]), features[:-1, :3]])
     yaw = about(Y, -2 * np.cumsum(earlier[:, 0], dtype=float))
     ground = np.cumsum(rotate(yaw, np.insert(earlier[:, 1:], 1, 0, axis=1)), 0)
-    local = np.concatenate([features[:, 3, None, None] * Y, features[:, 4:67].reshape(-1, sk.JOINTS - 1, 3)], 1)
+    local = np.concatenate([features[:, 3, None, None] * Y, features[:, POSITIONS].reshape(-1, sk.JOINTS - 1, 3)], 1)
     return rotate(yaw[:, None], local) + ground[:, None]

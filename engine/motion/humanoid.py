@@ -177,6 +177,8 @@ def find_humanoid(rig: Rig, named: Mapping[str, str] | None = None) -> Humanoid:
     for ours, theirs in (named or {}).items():
         if ours not in JOINT_NAMES:
             raise IamError(f"--map names {ours!r}, which is not one of {', '.join(JOINT_NAMES)}")
+        if not theirs:
+            raise IamError(f"--map gives no joint for {ours}. Write it like {ours}=NAME")
         if theirs not in rig.names:
             raise IamError(f"--map names {theirs!r}, which is not a joint of its skeleton")
         stated[ours] = rig.names.index(theirs)

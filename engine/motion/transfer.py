@@ -123,14 +123,8 @@ def _level_foot(source: _Source, shin: Array, side: int, offsets: Array) -> Floa
 def _leg(source: _Source, world: Array, side: int, offsets: Array) -> None:
     hip, knee, ankle, toe = sk.HIPS[side], sk.KNEES[side], sk.ANKLES[side], sk.TOES[side]
     standing = source.standing
-    _limb(
-        source,
-        world,
-        LEGS,
-        side,
-        offsets,
-        _squared_up(source.usual(hip, world[:, sk.PELVIS]))[:, 0] if standing is None else standing[:, 0],
-    )
+    thigh = _squared_up(source.usual(hip, world[:, sk.PELVIS])) if standing is None else standing
+    _limb(source, world, LEGS, side, offsets, usual_hinge=thigh[:, 0])
     if standing is not None:
         # Legs that rest well splayed take their feet with them.
         across = unit(cross(standing[:, 2], source.rest_bone(knee, ankle)))

@@ -107,6 +107,8 @@ def test_a_map_overrides_what_is_found(kick):
     assert rig.names[find_humanoid(rig, {"head": "bone12"})["head"]] == "bone12"
     with pytest.raises(IamError, match="not a joint of its skeleton"):
         find_humanoid(rig, {"head": "skull"})
+    with pytest.raises(IamError, match="no joint for head"):  # the end points of a BVH have no names
+        find_humanoid(replace(rig, names=[*rig.names[:-1], ""]), {"head": ""})
 
 
 def test_a_rig_with_a_third_pair_of_limbs_needs_a_map(kick):

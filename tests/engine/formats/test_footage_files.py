@@ -1,3 +1,4 @@
+import signal
 import subprocess
 
 import numpy as np
@@ -61,6 +62,20 @@ def test_a_large_photo_is_shrunk_and_a_cut_one_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:20_000])
     with pytest.raises(IamError, match="cut off"):
         read_picture(path)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX signals")
+def test_signals_such_as_ctrl_z_do_not_tear_a_video(corner, tmp_path):
+    frames = [corner.repeat(8, 0).repeat(8, 1)] * 10  # each is more than a pipe holds
+    write_video(tmp_path / "calm.mp4", iter(frames), 30)
+    before = signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+    try:
+        write_video(tmp_path / "interrupted.mp4", iter(frames), 30)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    np.testing.assert_array_equal(read(tmp_path / "interrupted.mp4")[1], read(tmp_path / "calm.mp4")[1])
 
 
 def test_frames_keep_their_own_times(film, tmp_path):

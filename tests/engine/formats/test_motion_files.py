@@ -1,5 +1,6 @@
 import json
 import os
+import struct
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +29,7 @@ def limbs_agree(a, b, degrees):
 
 
 @pytest.mark.parametrize("suffix", ["npz", "bvh", "glb"])
-@pytest.mark.parametrize(("frames", "fps"), [(90, 30), (90, 29.97), (1, 30), (90, 120)])
+@pytest.mark.parametrize(("frames", "fps"), [(90, 30), (90, 29.97), (1, 30), (90, 120), (90, 12.5)])
 def test_a_round_trip_keeps_joints_body_and_rate(tumble, tmp_path, suffix, frames, fps):
     clip = replace(tumble[:frames], fps=fps)
     back = through(tmp_path / f"clip.{suffix}", clip)
@@ -67,6 +68,30 @@ def test_bvh_as_other_tools_save_it(walk, tmp_path):
     path.write_bytes(b"\xef\xbb\xbf" + (text + "\n\n").replace("\n", " \r\n").encode())
     assert_allclose(joints_of(load_motion(path)), joints_of(walk), atol=1e-4)
     assert load_motion(path).fps == 30
+
+
+def test_a_bvh_of_a_skeleton_alone_is_not_called_cut_off(tumble, tmp_path):
+    save_motion(path := tmp_path / "a.bvh", tumble)
+    path.write_text(path.read_text().partition("Frames:")[0] + "Frames: 0\nFrame Time: 0.04\n")
+    with pytest.raises(IamError, match="no frames"):
+        load_motion(path)
+
+
+def test_a_glb_keyed_at_uneven_times_keeps_every_key(tumble, tmp_path):
+    keys, frames = tumble[::18], [0, 12, 15, 39, 60]
+    save_motion(path := tmp_path / "a.glb", keys)
+    even, uneven = (struct.pack("<5f", *np.divide(each, 30)) for each in (range(5), frames))
+    path.write_bytes(path.read_bytes().replace(even, uneven).replace(b'"fps"', b'"was"'))
+    back = load_motion(path)
+    assert (back.fps, len(back)) == (30, 61)
+    assert_allclose(joints_of(back)[frames], joints_of(keys), atol=1e-4)
+
+
+@pytest.mark.parametrize("fps", [8, 23.976, 120])
+def test_a_glb_that_states_no_rate_has_that_of_its_even_keys(tumble, tmp_path, fps):
+    save_motion(path := tmp_path / "a.glb", replace(tumble, fps=fps))
+    path.write_bytes(path.read_bytes().replace(b'"fps"', b'"was"'))
+    assert load_motion(path).fps == pytest.approx(fps, rel=1e-4)
 
 
 def test_272_features_round_trip(kick, tmp_path):
