@@ -73,13 +73,9 @@ def reading(path: Path, what: str, *damage: type[Exception]) -> Iterator[None]:
     except IamError:
         raise
     except OSError as error:
-        reason = (
-            "it is a folder"
-            if os.path.isdir(path)
-            else "no such file"
-            if not os.path.exists(path)
-            else error.strerror or error
-        )
+        if os.path.isdir(path):
+            raise IamError(f"Cannot read {path}: it is a folder.") from error
+        reason = (error.strerror or error) if os.path.exists(path) else "no such file"
         raise IamError(f"Cannot read {path}: {reason}.") from error
     except damage as error:
         raise IamError(f"{path} is damaged or is not {what}.") from error
@@ -106,11 +102,18 @@ def is_folder(out: str) -> bool:
     return out.endswith(("/", os.sep)) or os.path.isdir(out) or not Path(out).suffix
 
 
+def _same_file(one: str, other: str) -> bool:
+    """Where a file system ignores case, two spellings can name one file."""
+    return one == other or (os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other))
+
+
 class Outputs:
     """The files that one command will write: none twice, none over an input, and all in writable folders."""
 
     def __init__(self, inputs: Iterable[Path | None]) -> None:
-        self._inputs = {os.path.realpath(path) for path in inputs if path}
+        self._inputs: dict[str, set[str]] = {}  # real paths, by their lower-case spelling
+        for resolved in (os.path.realpath(path) for path in inputs if path):
+            self._inputs.setdefault(resolved.casefold(), set()).add(resolved)
         self._taken: set[str] = set()
         self._chosen: dict[Path, Path] = {}  # our own names, and what each is a numbering of
         self._next: Counter[Path] = Counter()
@@ -122,7 +125,7 @@ class Outputs:
             resolved = os.path.realpath(path)
         except ValueError as error:
             raise IamError(f"Cannot write {path}: this system's file names cannot hold those letters.") from error
-        if resolved in self._inputs:
+        if any(_same_file(resolved, source) for source in self._inputs.get(resolved.casefold(), ())):
             raise IamError(f"{path} is also an input, and would be overwritten. Choose another name.")
         if str(path).casefold() in self._taken:  # some file systems ignore case
             raise IamError(f"Two results would both be written to {path}. Give each its own name.")

@@ -26,3 +26,13 @@ def test_a_full_disk_is_reported_under_the_real_name_and_leaves_nothing(naming, 
         outputs.write(naming(outputs, tmp_path / "a.txt"), fill)
     assert str(caught.value) == f"Cannot write {tmp_path / 'a.txt'}: No space left on device."
     assert not list(tmp_path.iterdir())
+
+
+def test_an_input_is_safe_where_names_ignore_case(tmp_path):
+    (source := tmp_path / "Walk.npz").touch()
+    if not (tmp_path / "walk.npz").exists():
+        (tmp_path / "walk.npz").hardlink_to(source)  # one file under both spellings, as on macOS and Windows
+    with pytest.raises(IamError, match="also an input"):
+        Outputs([source]).named(tmp_path / "walk.npz")
+    (other := tmp_path / "WALK.bvh").touch()
+    assert Outputs([source]).named(other) == other
