@@ -5,7 +5,18 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, BodyModel, InPlace, JointMap, Person, Preview, SourceFps, Trim, Up
+from iam_cli.commands.options import (
+    AsJson,
+    BodyModel,
+    ClipFormat,
+    InPlace,
+    JointMap,
+    Person,
+    Preview,
+    SourceFps,
+    Trim,
+    Up,
+)
 
 
 def convert(
@@ -17,7 +28,7 @@ def convert(
     to: Annotated[
         Literal["smpl", "272", "263", "joints"] | None, Option(help="SMPL parameters (.npz), or a bare array (.npy).")
     ] = None,
-    kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
+    kind: ClipFormat = "npz",
     fps: Annotated[float | None, Option(help="Resample to this frame rate.")] = None,
     source_fps: SourceFps = None,
     up: Up = None,

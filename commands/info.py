@@ -18,7 +18,9 @@ def info(
     for path in console.input_paths(paths):
         facts = summary(path)
         console.result(path, as_json, facts)
-        for name, value in () if as_json else facts.items():
+        if as_json:
+            continue
+        for name, value in facts.items():
             text = ", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else value
             if text not in (None, ""):
                 print(console.one_line(f"  {name:<14} {text}"))

@@ -40,13 +40,9 @@ def render(
     paths, look = console.input_paths(clips), pictures.Look(view, size, skeleton, portrait, models)
     outputs = Outputs(paths)
     with console.progress() as progress:
-        together = out is not None and not is_folder(out)
+        together = None if out is None or is_folder(out) else Path(out)  # the one file that shows every clip
         for group in [paths] if together else [[path] for path in paths]:
-            name = (
-                Path(out or "")
-                if together
-                else Path(out or group[0].parent, f"{group[0].stem}.{'png' if portrait else kind}")
-            )
+            name = together or Path(out or group[0].parent, f"{group[0].stem}.{'png' if portrait else kind}")
             pictures.check_renderable(name, look, len(group))
             loaded = [load_motion(path, models=models) for path in group]
             target = outputs.named(name) if together else outputs.fresh(name)

@@ -50,11 +50,8 @@ def _tensors_summary(path: Path) -> dict[str, Any]:
 def summary(path: Path) -> dict[str, Any]:
     if path.is_dir():
         weights = path / WEIGHTS_FILE
-        return (
-            _tensors_summary(weights)
-            if weights.exists() and not (path / MOTION_FILE).exists()
-            else dataset_summary(path)
-        )
+        is_run = weights.exists() and not (path / MOTION_FILE).exists()
+        return _tensors_summary(weights) if is_run else dataset_summary(path)
     if path.suffix.lower() == ".safetensors":
         return _tensors_summary(path)
     clip = load_motion(path)

@@ -46,21 +46,28 @@ def tables(laid_out: Sequence["Table"], lines: Sequence[str]) -> None:
         print(one_line(line))
 
 
+def _piped_path(line: str) -> Path:
+    if line.startswith('{"'):
+        try:
+            line = str(json.loads(line)["path"])
+        except (ValueError, KeyError) as error:
+            raise IamError("A line on stdin is neither a path nor a JSON object with one.") from error
+    if "\0" in line:
+        raise IamError("stdin should hold paths, one a line, and not a file's content.")
+    return Path(line)
+
+
 def input_paths(arguments: list[str]) -> list[Path]:
     """`-` stands for the paths on stdin, one a line, as another iam command prints them with or without --json."""
     paths = []
     for argument in arguments:
-        for line in (
-            [line.rstrip("\r\n").removeprefix("\ufeff") for line in sys.stdin] if argument == "-" else [argument]
-        ):
-            if line.startswith('{"'):
-                try:
-                    line = str(json.loads(line)["path"])
-                except (ValueError, KeyError) as error:
-                    raise IamError("A line on stdin is neither a path nor a JSON object with one.") from error
-            if "\0" in line:
-                raise IamError("stdin should hold paths, one a line, and not a file's content.")
-            paths += [Path(line)] * bool(line.strip())
+        if argument == "-":
+            lines = (line.rstrip("\r\n").removeprefix("\ufeff") for line in sys.stdin)
+            paths += [_piped_path(line) for line in lines if line.strip()]
+        elif argument.strip():
+            paths.append(_piped_path(argument))  # a script may pass on a line that it read
+        else:
+            raise IamError("One of the paths is empty. If it came from a shell variable, check that it is set.")
     if not paths:
         raise IamError("No paths came on stdin.")
     return paths

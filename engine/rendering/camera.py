@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 
-from iam_cli.engine.motion.curves import smooth
+from iam_cli.engine.motion.curves import trend
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, X, Y, about
 
 DISTANCE = 5.5  # metres from the figure
@@ -50,6 +50,4 @@ def span_for(joints: Float[Array, "frames 22 3"]) -> float:
 
 def follow(root: Float[Array, "frames 3"], fps: float, span: float, glide: bool) -> Float[Array, "frames 3"]:
     """Targets at a fixed height that glide after the pelvis, or stay right on it."""
-    radius = int(fps)
-    steady = smooth(np.pad(root, ((radius, radius), (0, 0)), "reflect", reflect_type="odd"), 0.3 * fps)
-    return (steady[radius : radius + len(root)] if glide else root) * FLOOR_PLANE + (0.5 * span - 0.28) * Y
+    return (trend(root, 0.3 * fps) if glide else root) * FLOOR_PLANE + (0.5 * span - 0.28) * Y

@@ -16,6 +16,7 @@ from iam_cli.engine.body.smpl import SmplModel, character_of
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import atomic
 from iam_cli.engine.formats.body_models import BodyModels
+from iam_cli.engine.formats.pictures import Picture
 from iam_cli.engine.formats.video import write_video
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import FPS, Clip, resample
@@ -23,12 +24,15 @@ from iam_cli.engine.motion.rotations import IDENTITY, Y, Z, about, heading
 from iam_cli.engine.progress import Progress, silent
 from iam_cli.engine.rendering.camera import Camera, follow, span_for
 from iam_cli.engine.rendering.page import write_page
-from iam_cli.engine.rendering.scene import Figure, Picture
+from iam_cli.engine.rendering.scene import Figure
 
 SUFFIXES = (".mp4", ".gif", ".png", ".html")
 VIEWS = {"three-quarter": 40, "front": 0, "side": 90, "left": 90, "right": -90, "back": 180, "top": 0}
 MOST_SIDE_BY_SIDE = 24
 _SIDES = (32, 4096)  # pixels
+_WIDEST_MP4 = 16_384  # the H.264 encoder takes no more
+_VIDEO_SIZE = (512, 512)
+_PIXELS_IN_FLIGHT = 2**27
 _GIF_FPS = 25.0  # a GIF counts time in hundredths of a second, which cannot make 30
 _PORTRAIT_SPAN = 2.4
 
@@ -87,18 +91,25 @@ def _grid(pictures: list[Picture], columns: int) -> Picture:
     return np.vstack([np.hstack(pictures[start : start + columns]) for start in range(0, len(pictures), columns)])
 
 
+def _columns(clips: int) -> int:
+    """Of a video: as few rows of up to six as will do, filled evenly."""
+    return math.ceil(clips / math.ceil(clips / 6))
+
+
 def _film(clips: Sequence[Clip], look: Look, progress: Progress) -> Iterator[Picture]:
-    shot, frames = _Shot(clips, look, look.pixels((512, 512)), glide=True), max(map(len, clips))
+    width, height = look.pixels(_VIDEO_SIZE)
+    shot, frames = _Shot(clips, look, (width, height), glide=True), max(map(len, clips))
 
     def draw(frame: int) -> Picture:
         pictures = [shot.draw(index, frame) for index in range(len(clips))]
-        return pictures[0] if len(clips) == 1 else _grid(pictures, math.ceil(len(clips) / math.ceil(len(clips) / 6)))
+        return pictures[0] if len(clips) == 1 else _grid(pictures, _columns(len(clips)))
 
     # The rasteriser frees the interpreter, so threads use every core. A few frames at a time keeps memory flat.
     workers = min(os.cpu_count() or 1, 8)
+    at_once = min(4 * workers, math.ceil(_PIXELS_IN_FLIGHT / (len(clips) * width * height)))
     with ThreadPoolExecutor(workers) as pool:
-        for start in range(0, frames, 4 * workers):
-            end = min(start + 4 * workers, frames)
+        for start in range(0, frames, at_once):
+            end = min(start + at_once, frames)
             yield from pool.map(draw, range(start, end))
             progress("Rendering", end, frames)
 
@@ -136,6 +147,10 @@ def check_renderable(path: Path, look: Look, clips: int) -> None:
         raise IamError(f"Cannot render to {path}: the name must end in {' or '.join(suffixes)}.")
     if clips > MOST_SIDE_BY_SIDE:
         raise IamError(f"At most {MOST_SIDE_BY_SIDE} clips fit side by side. Give -o a folder, for one file each.")
+    if path.suffix.lower() == ".mp4" and (width := _columns(clips) * look.pixels(_VIDEO_SIZE)[0]) > _WIDEST_MP4:
+        raise IamError(
+            f"The video would be {width:,} pixels wide; the limit is {_WIDEST_MP4:,}. Pass a smaller --size."
+        )
 
 
 def render(path: Path, clips: Sequence[Clip], look: Look, progress: Progress = silent) -> None:

@@ -94,7 +94,7 @@ def floor(eye: Array, rays: Array, shadow: Array) -> Array:
 
 
 @_compiled
-def overlay(image: Array, nearness: Array, canvas: Array) -> None:
+def _overlay(image: Array, nearness: Array, canvas: Array) -> None:
     """Average the covered samples of `canvas` into the pixels of `image`."""
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
@@ -109,3 +109,11 @@ def overlay(image: Array, nearness: Array, canvas: Array) -> None:
             if covered:
                 for k, total in enumerate((red, green, blue)):
                     image[y, x, k] = (total + (SAMPLES**2 - covered) * image[y, x, k]) // SAMPLES**2
+
+
+def paint(image: Array, points: Array, faces: Array, colours: Array) -> None:
+    """Draw a mesh over `image`, anti-aliased. `points` are projected at SAMPLES times the image's size."""
+    nearness = np.zeros((SAMPLES * image.shape[0], SAMPLES * image.shape[1]), np.float32)
+    canvas = np.empty((*nearness.shape, 3), np.uint8)
+    triangles(points, faces, colours, nearness, canvas)
+    _overlay(image, nearness, canvas)

@@ -3,17 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 
 from iam_cli.engine.body.mesh import Mesh
 from iam_cli.engine.body.smpl import SmplModel, character_of
+from iam_cli.engine.formats.pictures import Picture
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.rotations import Array, Y, about, rotate, unit
 from iam_cli.engine.motion.skeleton import bone_offsets, forward
 from iam_cli.engine.rendering import raster
 from iam_cli.engine.rendering.camera import Camera
 
-Picture = UInt8[Array, "height width 3"]
 # Both lights are placed relative to the camera.
 _KEY, _FILL = unit(np.array([[-0.35, 0.85, 0.5], [0.6, 0.1, 0.8]], np.float32))
 
@@ -50,8 +50,5 @@ class Figure:
             picture = raster.floor(camera.eye, np.linalg.inv(camera.projection), shadow)
         else:
             picture = np.full((*size, 3), raster.SKY, np.uint8)
-        nearness = np.zeros([raster.SAMPLES * side for side in size], np.float32)
-        canvas = np.empty((*nearness.shape, 3), np.uint8)
-        raster.triangles(camera.project(vertices, raster.SAMPLES), self.mesh.faces, colours, nearness, canvas)
-        raster.overlay(picture, nearness, canvas)
+        raster.paint(picture, camera.project(vertices, raster.SAMPLES), self.mesh.faces, colours)
         return picture

@@ -5,12 +5,13 @@ from jaxtyping import Float
 from PIL import Image, ImageDraw
 
 from iam_cli.engine.body.model import REGIONS, body_model
+from iam_cli.engine.formats.pictures import Picture
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.rotations import Array, Y, about, heading, length, unit
 from iam_cli.engine.rendering import raster
 from iam_cli.engine.rendering.camera import DISTANCE, Camera
-from iam_cli.engine.rendering.scene import Figure, Picture
+from iam_cli.engine.rendering.scene import Figure
 
 _SKINS = np.array([(244, 206, 184), (214, 165, 130), (160, 110, 78), (82, 54, 40)], np.float32)
 _HAIRS = np.array([(20, 17, 16), (35, 26, 22), (80, 52, 34), (190, 155, 100), (195, 195, 195)], np.float32)
@@ -96,8 +97,5 @@ def snapshot(clip: Clip, rng: np.random.Generator) -> Picture:
     lit = (colours * light[:, None] * rng.normal(1, 0.04, 3)).clip(0, 255).astype(np.float32)
     points = camera.project((zoom * (vertices + thickness[:, None] * normals)).astype(np.float32), raster.SAMPLES)
     picture = _backdrop(camera.width, camera.height, rng)
-    nearness = np.zeros((raster.SAMPLES * camera.height, raster.SAMPLES * camera.width), np.float32)
-    canvas = np.empty((*nearness.shape, 3), np.uint8)
-    raster.triangles(points.astype(np.float32), figure.mesh.faces, lit, nearness, canvas)
-    raster.overlay(picture, nearness, canvas)
+    raster.paint(picture, points.astype(np.float32), figure.mesh.faces, lit)
     return picture

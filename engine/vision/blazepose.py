@@ -16,8 +16,8 @@ from iam_cli.engine.vision.download import DETECTOR, LANDMARKS, model_file
 POINTS = 33
 NOSE = 0
 # Left, then right.
-EYES, EARS, MOUTH, SHOULDERS, ELBOWS, WRISTS = [2, 5], [7, 8], [9, 10], [11, 12], [13, 14], [15, 16]
-PINKIES, INDEXES, THUMBS = [17, 18], [19, 20], [21, 22]
+EYES, EARS, SHOULDERS, ELBOWS, WRISTS = [2, 5], [7, 8], [11, 12], [13, 14], [15, 16]
+PINKIES, INDEXES = [17, 18], [19, 20]
 HIPS, KNEES, ANKLES, HEELS, TOES = [23, 24], [25, 26], [27, 28], [29, 30], [31, 32]
 MIRRORED = [0, 4, 5, 6, 1, 2, 3, *(point + step for point in range(7, POINTS, 2) for step in (1, 0))]
 

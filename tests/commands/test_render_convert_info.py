@@ -42,6 +42,8 @@ def test_convert_takes_paths_or_json_from_stdin(iam, walk_file):
         (["render", "walk.npz", "-o", "a.avi"], ".mp4"),
         (["render", "walk.npz", "--size", "99999"], "--size"),
         (["render", "walk.npz", "--view", "under"], "--view"),
+        (["render", *["walk.npz"] * 5, "--size", "4096x32", "-o", "a.mp4"], "smaller --size"),
+        (["convert", "walk.npz", "", "-o", "out"], "empty"),
         (["convert", "walk.npz", "-o", "-"], "stdout"),
         (["info", "a" * 300], "too long"),
         (["render", "-"], "No paths"),
