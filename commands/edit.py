@@ -70,11 +70,11 @@ def edit(
     if sum(change is not None for change in changes) != 1 or (identity is not None and body is not None):
         hint = "--video, --pose, --clip, --motion, --identity, --body or --apply"
         raise typer.BadParameter("give exactly one of them.", param_hint=hint)
-    from iam_cli.engine.editing.inputs import Source, describe, result_paths
+    from iam_cli.engine.editing.inputs import Source, describe, model_files, result_paths
     from iam_cli.engine.editing.joints import parse_joints
     from iam_cli.engine.editing.request import Edit, parse_strengths, tuning_from
     from iam_cli.engine.errors import IamError
-    from iam_cli.engine.files import SHIPPED_DENOISER, Outputs, is_folder, slug
+    from iam_cli.engine.files import Outputs, is_folder, slug
     from iam_cli.engine.formats.motion_files import load_motion, save_motion
     from iam_cli.engine.generation.request import fresh_seed
     from iam_cli.engine.summary import clip_summary
@@ -90,7 +90,7 @@ def edit(
     options |= {"seed": fresh_seed() if seed is None else seed, "body": load_motion(body).betas if body else None}
     options["tuning"] = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
     edits = [Edit(own, **options, **source.stand_in(own)) for own in map(load_motion, paths)]
-    outputs = Outputs([*paths, source.path, body, saved, checkpoint, SHIPPED_DENOISER])
+    outputs = Outputs([*paths, source.path, body, saved, *model_files(checkpoint)])
     for extra in filter(None, (save, preview)):
         outputs.named(extra)
     what = slug(identity or motion or (body or saved or source.path or Path()).stem)

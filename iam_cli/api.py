@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from iam_cli.engine.body.model import joints_of
-from iam_cli.engine.editing.inputs import Source
+from iam_cli.engine.editing.inputs import Source, model_files
 from iam_cli.engine.editing.joints import parse_joints
 from iam_cli.engine.editing.request import Edit, Method, Scope, tuning_from
 from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import SHIPPED_DENOISER, WEIGHTS_FILE, Outputs
+from iam_cli.engine.files import Outputs
 from iam_cli.engine.formats.motion_files import load_motion, save_motion
 from iam_cli.engine.generation.direction import Target, Waypoint
 from iam_cli.engine.generation.direction_files import limb_named
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = ["Clip", "IamError", "edit", "generate", "joints_of", "load", "save"]
 
 File = str | os.PathLike[str]
+Layout = Literal["smpl", "272", "263", "joints"]
 
 
 def _warn(message: str) -> None:
@@ -46,12 +47,31 @@ def _loaded(model: Model, version: int) -> "Generator":
 
 def _generator(model: Model) -> "Generator":
     """A checkpoint that was written again since the last call is read again."""
-    files = [model.checkpoint, model.checkpoint / WEIGHTS_FILE] if model.checkpoint else []
-    return _loaded(model, sum(file.stat().st_mtime_ns for file in files if file.is_file()))
+    version = sum(file.stat().st_mtime_ns for file in model_files(model.checkpoint) if file.is_file())
+    return _loaded(model, version)
 
 
 def _file(name: File | None) -> Path | None:
     return None if name is None else Path(name)
+
+
+def _with_frames(clip: Clip) -> Clip:
+    if not len(clip):
+        raise IamError("The clip has no frames. A slice such as clip[30:60] counts frames, and must start inside it.")
+    return clip
+
+
+def _clip(clip: Clip | File) -> Clip:
+    return _with_frames(clip) if isinstance(clip, Clip) else load(clip)
+
+
+def _clip_or_file(given: Clip | File | None) -> Clip | Path | None:
+    return _with_frames(given) if isinstance(given, Clip) else _file(given)
+
+
+def _pose(given: Clip | File) -> Clip | str:
+    """Text and not a path, since it may end in a moment: "kick.npz@1.2"."""
+    return _with_frames(given) if isinstance(given, Clip) else os.fspath(given)
 
 
 def _numbers(values: object, what: str, *shapes: tuple[int, ...]) -> np.ndarray:
@@ -99,13 +119,13 @@ def generate(
     (seconds, limb, (x, y, z)). `path` is a table, or rows of (x, z) or of (x, z, seconds).
     """
     first, *then = [motion] if isinstance(motion, str) else motion or [""]
-    poses = [(at, pose if isinstance(pose, Clip) else os.fspath(pose)) for at, pose in (keyframes or {}).items()]
+    poses = [(at, _pose(pose)) for at, pose in (keyframes or {}).items()]
     aims = [
         Target(at, limb_named(limb), _numbers([point], "A target's point is (x, y, z)", (3,))[0])
         for at, limb, point in targets
     ]
     options = Options(
-        first, identity, body if isinstance(body, Clip) else _file(body), seconds, None if seed is None else int(seed),
+        first, identity, body=_clip_or_file(body), seconds=seconds, seed=None if seed is None else int(seed),
         steps=steps, guidance=guidance, cleanup=cleanup, then=then, timeline=_file(timeline), keyframe=poses,
         target=aims, path=_waypoints(path), speed=speed, loop=loop, backbone=backbone, checkpoint=_file(checkpoint),
         device=device, image=_file(image), best_of=best_of,
@@ -154,8 +174,8 @@ def edit(
     """
     if video is not None and clip is not None:
         raise IamError("An edit takes a video or a clip, and not both.")
-    moving = clip if isinstance(clip, Clip) else _file(clip if video is None else video)
-    source = Source(moving, pose if pose is None or isinstance(pose, Clip) else os.fspath(pose), trim, person)
+    moving = _clip_or_file(clip if video is None else video)
+    source = Source(moving, None if pose is None else _pose(pose), trim, person)
     options: dict[str, Any] = {"body": None if body is None else _clip(body).betas, "joints": parse_joints(joints)}
     options["tuning"] = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
     own = _clip(base)
@@ -166,16 +186,12 @@ def edit(
         **options, **source.stand_in(own),
     )  # fmt: skip
     if request.save:
-        Outputs([_file(checkpoint), SHIPPED_DENOISER]).named(request.save)
+        Outputs(model_files(_file(checkpoint))).named(request.save)
     request = replace(request, **source.read(_warn))
 
     from iam_cli.engine.editing.editor import edit_motion
 
     return edit_motion(_generator(Model(_file(checkpoint), device, None)), request, _warn)[0]
-
-
-def _clip(clip: Clip | File) -> Clip:
-    return clip if isinstance(clip, Clip) else load(clip)
 
 
 def load(file: File) -> Clip:
@@ -187,10 +203,13 @@ def save(
     clip: Clip,
     file: File,
     *,
-    to: Literal["smpl", "272", "263", "joints"] | None = None,
+    to: Layout | None = None,
     fps: float | None = None,
     in_place: bool = False,
 ) -> Path:
     """Write a clip in the format that the extension and `to` pick, replacing any file of that name atomically."""
+    if to not in (None, *get_args(Layout)):
+        raise IamError(f"`to` is {to!r}; it must be one of {get_args(Layout)}.")
+    clip = _with_frames(clip)
     save_motion(Path(file), clips.in_place(clip) if in_place else clip, to, fps)
     return Path(file)

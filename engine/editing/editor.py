@@ -21,6 +21,7 @@ from iam_cli.engine.editing.saved import load_edit, save_edit
 from iam_cli.engine.editing.tuning import Tuned, tune
 from iam_cli.engine.editing.two_stage import windows_of
 from iam_cli.engine.errors import IamError
+from iam_cli.engine.generation.direction import SECONDS, Part
 from iam_cli.engine.generation.generator import Generator
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.cleanup import clean_up
@@ -53,21 +54,32 @@ def _prompt(generator: Generator, edit: Edit) -> Prompt:
     return generator.prompt(motion, _identity_words(generator, edit.base))
 
 
-def _from_text(generator: Generator, edit: Edit, motion: str) -> Insert:
+def _check_fills(motion: str, seconds: float) -> None:
+    """A Request would refuse these too, but in terms of --seconds, which an edit does not have."""
+    if seconds < SECONDS[0]:
+        raise IamError(f"--at leaves only {seconds:.2f} s of the base for the action. Start it earlier.")
+    if (stated := Part.of(motion).seconds) is not None and abs(stated - seconds) > 1 / FPS:
+        raise IamError(f"--motion states {stated:g} s, and the edit fills {seconds:.1f} s. Leave its length out.")
+
+
+def _from_text(generator: Generator, edit: Edit, motion: str, warn: Callable[[str], None]) -> Insert:
     """The action is made by itself and then joined in: made between known frames, it tends to follow those instead."""
     whole = edit.scope == "global" or (edit.joints != ALL and edit.at is None and edit.until is None)
     frames = inserts.span_of(edit)[1]
     fills = whole or (edit.until is not None and frames >= _SHORTEST_ACTION * FPS)
     words, seconds = _identity_words(generator, edit.base), frames / FPS if fills else None
-    clip = next(generator.generate([Request(motion, words, body=edit.base.betas, seconds=seconds, seed=edit.seed)]))
+    if seconds is not None:
+        _check_fills(motion, seconds)
+    request = Request(motion, words, body=edit.base.betas, seconds=seconds, seed=edit.seed)
+    clip = next(generator.generate([request], warn))
     if not fills:
         return inserts.from_motion(replace(edit, scope="local"), clip)
     return inserts.as_given(edit, clip, edit.scope or ("global" if whole else "local"), key_frame(signals_of(clip)))
 
 
-def insert_for(generator: Generator, edit: Edit) -> Insert:
+def insert_for(generator: Generator, edit: Edit, warn: Callable[[str], None] = lambda _: None) -> Insert:
     if edit.motion is not None:
-        return _from_text(generator, edit, edit.motion)
+        return _from_text(generator, edit, edit.motion, warn)
     if edit.clip is not None:
         return inserts.from_motion(edit, edit.clip)
     assert edit.pose is not None
@@ -156,18 +168,17 @@ def edit_motion(
 ) -> list[Clip]:
     """One clip a strength. Each has the choices that were made for it under `edit` in its meta."""
     _ = generator.denoiser  # the token backbone is refused
-    changes_body = edit.identity is not None or edit.body is not None
     if edit.saved:
         results = _by_saved(generator, edit)
-    elif changes_body:
+    elif edit.changes_body:
         results = iter([(edit.base, {"method": "fitting", "scope": "global"})])
     elif edit.two_stage:
-        results = _by_tuning(generator, edit, insert_for(generator, edit), progress)
+        results = _by_tuning(generator, edit, insert_for(generator, edit, warn), progress)
     else:
-        results = _by_infill(generator, edit, insert_for(generator, edit))
+        results = _by_infill(generator, edit, insert_for(generator, edit, warn))
     clips = []
     for clip, choices in results:
-        clip = _on_another_body(generator, edit, clip) if changes_body else clip
+        clip = _on_another_body(generator, edit, clip) if edit.changes_body else clip
         meta = {name: _stored(clip, name) for name in ("motion", "identity")}
         choices |= {"motion": edit.motion} if edit.motion else {}
         clips.append(replace(clip, meta=meta | {"seed": edit.seed, "checkpoint": generator.hash, "edit": choices}))

@@ -8,7 +8,7 @@ from typing import Any
 from iam_cli.engine.capture.footage import capture, is_footage
 from iam_cli.engine.capture.trim import Trim, trim_clip, trimmed
 from iam_cli.engine.errors import IamError
-from iam_cli.engine.files import Outputs, is_folder
+from iam_cli.engine.files import SHIPPED_DENOISER, WEIGHTS_FILE, Outputs, is_folder
 from iam_cli.engine.formats.motion_files import check_exportable, load_motion
 from iam_cli.engine.generation.poses import load_pose, split_moment
 from iam_cli.engine.motion.clip import Clip
@@ -57,6 +57,11 @@ class Source:
             )
             start, clip = trimmed(self.trim, path, clip.seconds)[0], trim_clip(clip, self.trim, path)
         return {"clip": clip, "start": start, "trimmed": bool(self.trim)}
+
+
+def model_files(checkpoint: Path | None) -> list[Path]:
+    """The weights that --save must never replace. A checkpoint may be a run folder."""
+    return [SHIPPED_DENOISER, checkpoint, checkpoint / WEIGHTS_FILE] if checkpoint else [SHIPPED_DENOISER]
 
 
 def result_paths(outputs: Outputs, out: str | None, name: str, strengths: Sequence[float]) -> list[Path]:

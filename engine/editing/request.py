@@ -18,6 +18,13 @@ Method = Literal["infill", "two-stage"]
 BLENDS = (0.1, 1.0)  # seconds on each side
 MOST_STRENGTHS = 20
 _SHORTEST_BASE, _LONGEST_BASE = 0.2, LIMITS["seconds"][1]
+_TUNING_LIMITS = {
+    "v": (1, 100),
+    "rho": (0, 1),
+    "p": (2, 29),
+    "embedding_steps": (0, 10_000),
+    "tuning_steps": (0, 10_000),
+}
 
 
 @dataclass(frozen=True)
@@ -31,9 +38,8 @@ class Tuning:
     tuning_steps: int = 120
 
     def __post_init__(self) -> None:
-        limits = {"v": (1, 100), "rho": (0, 1), "p": (2, 29), "embedding_steps": (0, 10_000)}
-        for name, own in (limits | {"tuning_steps": (0, 10_000)}).items():
-            check_range(name, getattr(self, name), own)
+        for name, limits in _TUNING_LIMITS.items():
+            check_range(name, getattr(self, name), limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +73,9 @@ class Edit:
     def __post_init__(self) -> None:
         check_times(self.base, self.at, self.until)
         sources = [source is not None for source in (self.clip, self.pose, self.motion, self.saved)]
-        bodies = (self.identity is not None) + (self.body is not None)
-        if sum(sources) + min(bodies, self.saved is None) != 1:
+        if self.identity is not None and self.body is not None:
+            raise IamError("An edit takes an identity or a body, and not both.")
+        if sum(sources) + (self.changes_body and self.saved is None) != 1:
             raise IamError("An edit takes exactly one of a video, a clip, a pose, a motion, a body or a saved edit.")
         if self.scope not in (None, "local", "global") or self.method not in (None, "infill", "two-stage"):
             raise IamError("The scope is local or global, and the method is infill or two-stage.")
@@ -92,7 +99,7 @@ class Edit:
         inserts = self.clip is not None or self.pose is not None or self.motion is not None
         unused = {
             "--key": self.key is not None and self.clip is None,
-            "--retime": self.retime and self.identity is None and self.body is None,
+            "--retime": self.retime and not self.changes_body,
             "--at": self.at is not None and not inserts and self.saved is None,
             "--strength": bool(self.strengths) and not inserts and self.saved is None,
             "--until": self.until is not None and not inserts,
@@ -112,6 +119,10 @@ class Edit:
                 raise IamError("--p is at most 14 for a motion, whose blend is twice that many frames.")
 
     @property
+    def changes_body(self) -> bool:
+        return self.identity is not None or self.body is not None
+
+    @property
     def two_stage(self) -> bool:
         """Infill comes nearer the key pose in every kind of edit, so this method runs only when it is asked for."""
         return self.method == "two-stage" or self.tuning is not None or self.save is not None
@@ -129,7 +140,7 @@ def check_times(base: Clip, at: float | None, until: float | None) -> None:
     for name, time in (("at", at), ("until", until)):
         if time is not None and not 0 <= time <= base.seconds + 0.005:
             raise IamError(f"{time:g} s is outside the base. Pass --{name} between 0 and {base.seconds:.2f}.")
-    if until is not None and until < (at or 0) + 0.1:
+    if until is not None and until < (at or 0) + 0.1 - 1e-9:
         raise IamError(f"--until is {until:g}; it must be at least 0.1 s after --at, which is {at or 0:g}.")
 
 

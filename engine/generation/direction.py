@@ -21,7 +21,7 @@ SHORTEST_LOOP = 0.5
 _FASTEST_LIMB = 10.0  # metres a second, from one place to another and not at the peak of a swing
 _FARTHEST = 10_000  # metres from the origin; beyond this, single precision loses millimetres
 _REACH = 1.1  # from the pelvis over the floor, leaning
-_OWN_SECONDS = re.compile(r"(.*\D):\s*([-+]?\d*[.,]?\d+)\s*(?:s|secs?|seconds?)?\.?\s*", re.I | re.S)
+_SECONDS_AFTER_COLON = re.compile(r"\s*([-+]?\d*[.,]?\d+)\s*(s|secs?|seconds?)?\.?\s*", re.I)
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,12 @@ class Part:
 
     @classmethod
     def of(cls, text: str) -> "Part":
-        """From "walks" or "walks:3s"."""
-        match = _OWN_SECONDS.fullmatch(text) if ":" in text[-30:] else None
-        return cls(match[1].strip(), float(match[2].replace(",", "."))) if match else cls(text)
+        """From "walks" or "walks:3s". After a digit the length needs its unit, or "at 3:30" would state one."""
+        motion, _, tail = text.rpartition(":")
+        match = _SECONDS_AFTER_COLON.fullmatch(tail) if motion and len(tail) < 30 else None
+        if not match or (motion[-1].isdigit() and not match[2]):
+            return cls(text)
+        return cls(motion.strip(), float(match[1].replace(",", ".")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +131,7 @@ class Direction:
         if self.path:
             self._check_path(end)
         self._check_keyframes(end)
-        self._check_targets()
+        self._check_targets(end)
 
     def _check_path(self, end: float) -> None:
         for point in self.path:
@@ -157,13 +160,13 @@ class Direction:
             raise IamError(f"The path takes {times[-1]:.2f} s, and the clip is at most {end:g} s. Give it more time.")
 
     def _check_keyframes(self, end: float) -> None:
-        keys = sorted(self.keyframes, key=lambda key: key.seconds)
+        keys, frames = sorted(self.keyframes, key=lambda key: key.seconds), round(end * FPS)
         pairs = [(before, after, after.seconds - before.seconds) for before, after in pairwise(keys)]
         if self.loop and len(keys) > 1:
             pairs.append((keys[-1], keys[0], max(keys[0].seconds + end - keys[-1].seconds, 1 / FPS)))
         for before, after, took in pairs:
             what = f"{after.where}The keyframes at {before.seconds:g} and {after.seconds:g} s"
-            if round(before.seconds * FPS) == round(after.seconds * FPS):
+            if frame_at(before.seconds, frames) == frame_at(after.seconds, frames):
                 raise IamError(f"{what} fall on the same frame. Keep one of them.")
             start, stop = (joints_of(at_origin(key.pose[:1]))[0] for key in (before, after))
             if (metres := length(stop - start).max()) > _FASTEST_LIMB * took + 0.1:
@@ -171,13 +174,14 @@ class Direction:
                     f"{what} move a joint {metres:.2f} m in {took:.2f} s, which nobody can. Allow more time."
                 )
 
-    def _check_targets(self) -> None:
-        start, keyed = self.points[0] if self.path else 0, {round(key.seconds * FPS) for key in self.keyframes}
+    def _check_targets(self, end: float) -> None:
+        start, frames = self.points[0] if self.path else 0, round(end * FPS)
+        keyed = {frame_at(key.seconds, frames) for key in self.keyframes}
         for target in self.targets:
             highest = 3.0 if target.joint in sk.WRISTS else 2.2
             if not (np.isfinite(target.point).all() and 0 <= target.point[1] <= highest):
                 raise IamError(f"{target} is out of reach: its height, y, must be from 0 to {highest} m.")
-            if round(target.seconds * FPS) in keyed:
+            if frame_at(target.seconds, frames) in keyed:
                 raise IamError(f"{target} falls on a keyframe, which already places every joint. Keep one of them.")
             if (metres := length((target.point - start) * FLOOR_PLANE)) > _REACH + FASTEST * target.seconds:
                 check_pace(metres, target.seconds, str(target))

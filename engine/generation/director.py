@@ -33,6 +33,7 @@ _STRIDE, _MOST_LAG = 24, 0.45
 _GAITS = {"a person walks": 1.9, "a person jogs": 3.2, "a person runs": math.inf}  # up to these metres a second
 _UPPER_BODY = [*SPINE, *range(NECK, JOINTS)]
 _AFTER_LAST = 0.8  # seconds to come out of the last keyframe or target
+_SLACK = 0.1  # seconds that rounding each part to whole frames may take from a path
 
 
 def _stretches(counts: Sequence[int]) -> Iterator[tuple[int, bool, int, int]]:
@@ -157,7 +158,13 @@ class Director:
         if draft is not None:
             places, facing = routes.at_speed(draft, paces, aside, direction.loop)
         else:
-            if (times := direction.times) is None or direction.speed:
+            times, moving = direction.times, going.sum() / FPS
+            if times is not None and direction.speed and times[-1] > moving + _SLACK:
+                raise IamError(
+                    f"At {direction.speed:g} m/s the path takes {times[-1]:.2f} s, and the parts that travel last "
+                    f"{moving:.2f} s. Give them more time, or leave out --speed."
+                )
+            if times is None or direction.speed:
                 check_pace(direction.distances[-1], (going.sum() - direction.loop) / FPS, "The path")
             else:
                 going |= np.arange(len(going)) <= times[-1] * FPS

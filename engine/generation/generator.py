@@ -115,7 +115,7 @@ class Generator:
 
         seeds = [(request.seed + (index << 32)) % 2**63 for index in range(request.best_of)]
         best = max(self._stream([replace(request, seed=seed, best_of=1) for seed in seeds], tokens), key=score)
-        return replace(best, meta={**best.meta, "seed": request.seed, "best_of": request.best_of})
+        return replace(best, meta={**best.meta, "seed": request.seed, "best_of": int(request.best_of)})
 
     def _words(self, texts: list[str]) -> Words:
         # A user's own model may have been taught a word that looks like a typo.
@@ -240,6 +240,7 @@ class Generator:
 
     def _labelled(self, clip: Clip, request: Request, counts: list[int]) -> Clip:
         steps, guidance = self._settings(request)
+        steps, guidance = int(steps), float(guidance)  # NumPy's numbers are not JSON
         motions, ends = [part.motion for part in request.parts], np.cumsum([0, *counts]) / FPS
         meta = {"motion": request.summary, "identity": request.identity, "seed": request.seed}
         meta |= {"checkpoint": self.hash, "steps": steps, "guidance": guidance, "cleanup": request.cleanup}

@@ -61,6 +61,9 @@ def test_a_bvh_has_no_prompt_and_needs_none(iam, files):
         ("--clip kick.npz --joints tail", "'tail'"),
         ("--clip kick.npz --method infill --rho 0.2", "belong to --method two-stage"),
         ("--clip kick.npz --save edit.pt", ".safetensors"),
+        ("--motion waves --scope global --at 3.95", "--at leaves only"),
+        ("--motion waves:1s --at 1 --until 3.5", "Leave its length out"),
+        ("--clip kick.npz --checkpoint . --save model.safetensors", "also an input"),
         ("--identity tall --at 1", "--at does not apply"),
         ("--apply kick.npz", "is not an iam edit file"),
     ],
@@ -68,6 +71,15 @@ def test_a_bvh_has_no_prompt_and_needs_none(iam, files):
 def test_mistakes_get_one_line(iam, files, arguments, cause):
     assert iam("edit", "--base", "walk.npz", *arguments.split()).refused(cause)
     assert sorted(path.name for path in Path().iterdir()) == ["kick.npz", "pose.json", "walk.npz"]
+
+
+def test_the_shortest_span_is_taken_wherever_it_starts(iam, files):
+    assert iam("edit", "--base", "walk.npz", "--pose", "pose.json", "--at", 1.1, "--until", 1.2).paths
+
+
+def test_words_that_the_model_does_not_know_get_a_warning(iam, files):
+    done = iam("edit", "--base", "walk.npz", "--motion", "scuba diving", "--joints", "upper")
+    assert done.paths and done.err.count("far from anything") == 1
 
 
 def test_it_takes_exactly_one_change(iam, files):

@@ -26,6 +26,7 @@ def ask(tmp_path, tumble):
     [
         ("walks:3s", Part("walks", 3)),
         ("walks: 2,5 seconds", Part("walks", 2.5)),
+        ("turns 180:2s", Part("turns 180", 2)),
         ("checks the time at 3:30", Part("checks the time at 3:30")),
         ("leg day: squats", Part("leg day: squats")),
     ],
@@ -61,6 +62,15 @@ def test_a_point_with_no_time_is_passed_at_an_even_pace(ask):
 )
 def test_timelines_as_people_save_them(ask, text):
     assert ask(timeline=text).parts == [Part("walks", 2), Part("waves", 3)]
+
+
+def test_a_timeline_keeps_the_length_of_a_motion_that_ends_in_a_number(ask):
+    assert ask(timeline="start,end,motion\n0,1.5,turns 180\n").parts == [Part("turns 180", 1.5)]
+
+
+def test_two_keyframes_cannot_share_the_last_frame(ask, walk):
+    with pytest.raises(IamError, match="same frame"):
+        ask(keyframe=[(1.97, walk), (2, walk)], seconds=2)
 
 
 def test_a_timeline_holds_every_kind_of_constraint(ask):

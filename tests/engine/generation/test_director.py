@@ -91,6 +91,11 @@ def test_a_part_that_stays_put_takes_no_share_of_the_path():
     assert clip.root[-1, 1] < 0.75 * clip.root[0, 1]
 
 
+def test_a_speed_that_the_travelling_parts_leave_no_time_for_is_refused():
+    with pytest.raises(IamError, match="takes 3.00 s, and the parts that travel last 1.00 s"):
+        generate(["walks:1s", "sits down:4s"], seed=0, path=[(0, 0), (0, 3)], speed=1)
+
+
 @pytest.mark.parametrize(("motion", "speed"), [("walks", 0.6), ("walks", 3), ("runs", 4)])
 def test_a_speed_is_kept(motion, speed):
     clip = generate(motion, seconds=4, seed=0, speed=speed)
