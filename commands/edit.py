@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from iam_cli import console
-from iam_cli.commands.options import AsJson, Device, Person, Preview, Trim
+from iam_cli.commands.options import AsJson, Checkpoint, ClipFormat, ClipOut, Device, Person, Preview, Trim
 
 
 def _change(text: str, *names: str) -> Any:
@@ -59,14 +59,14 @@ def edit(
     p: Annotated[int | None, _paper("Frames, at 30 fps, left free on each side of a boundary.", "--p")] = None,
     embedding_steps: Annotated[int | None, _paper("Iterations on the text's embedding; 40 by default.")] = None,
     tuning_steps: Annotated[int | None, _paper("Iterations on the denoiser; 120 by default.")] = None,
-    checkpoint: Annotated[Path | None, Option(help="Weights, or a run folder, from `iam train`.")] = None,
+    checkpoint: Checkpoint = None,
     device: Device = "auto",
-    out: Annotated[str | None, Option("--out", "-o", help="A .npz, .bvh or .glb file, or a folder.")] = None,
-    kind: Annotated[Literal["npz", "bvh", "glb"], Option("--format", help="The format when -o is a folder.")] = "npz",
+    out: ClipOut = None,
+    kind: ClipFormat = "npz",
     as_json: AsJson = False,
 ) -> None:
     """Change a motion with a video, a photo, a pose, a clip, words or another body."""
-    changes = [video, pose, clip, motion, saved] + [identity, body] * (saved is None)
+    changes = [video, pose, clip, motion, saved] if saved else [video, pose, clip, motion, identity, body]
     if sum(change is not None for change in changes) != 1 or (identity is not None and body is not None):
         hint = "--video, --pose, --clip, --motion, --identity, --body or --apply"
         raise typer.BadParameter("give exactly one of them.", param_hint=hint)
@@ -84,12 +84,14 @@ def edit(
         raise IamError("Several paths came on stdin. Only --base takes them, with a folder as -o and without --save.")
     source = Source(clips[0] if clips else video, pose, trim, person, preview)
     strengths = () if strength is None else parse_strengths(strength)
-    options: dict[str, Any] = {"motion": motion, "identity": identity, "saved": saved, "save": save, "prompt": prompt}
-    options |= {"scope": scope, "at": at, "until": until, "blend": blend, "key": key, "strengths": strengths}
-    options |= {"method": method, "keep_heading": keep_heading, "retime": retime, "joints": parse_joints(joints)}
-    options |= {"seed": fresh_seed() if seed is None else seed, "body": load_motion(body).betas if body else None}
-    options["tuning"] = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
-    edits = [Edit(own, **options, **source.stand_in(own)) for own in map(load_motion, paths)]
+    tuning = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
+    edit_of = partial(
+        Edit, motion=motion, identity=identity, body=load_motion(body).betas if body else None, saved=saved,
+        scope=scope, at=at, until=until, blend=blend, key=key, strengths=strengths, joints=parse_joints(joints),
+        keep_heading=keep_heading, retime=retime, prompt=prompt, method=method, tuning=tuning, save=save,
+        seed=fresh_seed() if seed is None else seed,
+    )  # fmt: skip
+    edits = [edit_of(loaded, **source.stand_in(loaded)) for loaded in map(load_motion, paths)]
     outputs = Outputs([*paths, source.path, body, saved, *model_files(checkpoint)])
     for extra in filter(None, (save, preview)):
         outputs.named(extra)
@@ -103,9 +105,9 @@ def edit(
         from iam_cli.engine.generation.generator import Generator
 
         generator = Generator(checkpoint, device)
-        for request, own in zip(edits, targets, strict=True):
+        for request, files in zip(edits, targets, strict=True):
             results = edit_motion(generator, replace(request, **read), console.warn, progress)
-            for path, result in zip(own, results, strict=True):
+            for path, result in zip(files, results, strict=True):
                 written, _ = outputs.write(path, partial(save_motion, clip=result))
                 console.warn(describe(result))
                 console.result(written, as_json, clip_summary(result) if as_json else None)

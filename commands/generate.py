@@ -55,10 +55,10 @@ def generate(
     from iam_cli.engine.summary import clip_summary
 
     shared = Options(
-        motion or "", identity, body, seconds, seed, count, steps, guidance, cleanup,
-        image=image, then=then or (), timeline=timeline, keyframe=keyframe or (), target=target or (), path=path,
-        speed=speed, loop=loop, in_place=in_place, backbone=backbone, checkpoint=checkpoint, device=device,
-        format=kind, best_of=best_of,
+        motion=motion or "", identity=identity, image=image, body=body, seconds=seconds, seed=seed, count=count,
+        then=then or (), timeline=timeline, keyframe=keyframe or (), target=target or (), path=path, speed=speed,
+        loop=loop, in_place=in_place, best_of=best_of, backbone=backbone, steps=steps, guidance=guidance,
+        cleanup=cleanup, checkpoint=checkpoint, device=device, format=kind,
     )  # fmt: skip
     jobs = plan(shared, batch, out, console.warn)
 

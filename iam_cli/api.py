@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -176,14 +176,13 @@ def edit(
         raise IamError("An edit takes a video or a clip, and not both.")
     moving = _clip_or_file(clip if video is None else video)
     source = Source(moving, None if pose is None else _pose(pose), trim, person)
-    options: dict[str, Any] = {"body": None if body is None else _clip(body).betas, "joints": parse_joints(joints)}
-    options["tuning"] = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
-    own = _clip(base)
+    tuning = tuning_from(v=v, rho=rho, p=p, embedding_steps=embedding_steps, tuning_steps=tuning_steps)
+    loaded = _clip(base)
     request = Edit(
-        own, motion=motion, identity=identity, saved=_file(apply), scope=scope, at=at, until=until,
-        blend=blend, key=key, strengths=() if strength is None else (float(strength),), keep_heading=keep_heading,
-        retime=retime, prompt=prompt, method=method, save=_file(save), seed=fresh_seed() if seed is None else int(seed),
-        **options, **source.stand_in(own),
+        loaded, motion=motion, identity=identity, body=None if body is None else _clip(body).betas, saved=_file(apply),
+        scope=scope, at=at, until=until, blend=blend, key=key, strengths=() if strength is None else (float(strength),),
+        joints=parse_joints(joints), keep_heading=keep_heading, retime=retime, prompt=prompt, method=method,
+        tuning=tuning, save=_file(save), seed=fresh_seed() if seed is None else int(seed), **source.stand_in(loaded),
     )  # fmt: skip
     if request.save:
         Outputs(model_files(_file(checkpoint))).named(request.save)

@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose
 
 from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.data.dataset import load_dataset
-from iam_cli.engine.diffusion.denoiser import Denoiser, Known
+from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.editing.saved import load_edit
 from iam_cli.engine.editing.tuning import sample_tuned
 from iam_cli.engine.formats.motion_files import load_motion

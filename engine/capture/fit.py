@@ -19,6 +19,7 @@ _KNEES, _ELBOWS = ([joint - 1 for joint in pair] for pair in (sk.KNEES, sk.ELBOW
 _NEARNESS = 1 / 4.5  # one over the usual distance from the camera, in metres
 # What is the same in every frame, with how far it usually is from its start.
 _USUAL = {"bones": 0.02, "marks": 0.004, "up": 0.03, "nearness": 0.05}
+# Adam's largest step in each unknown.
 _STRIDES = {"turns": 0.02, "camera": 0.006, "bones": 0.006, "marks": 0.002, "up": 0.01, "nearness": 0.01}
 # How far each pair of marks strays from its place on a body, in metres.
 _SCATTER = (

@@ -114,11 +114,14 @@ def follow(frames: Frames, person: Person, others: Sequence[Person] = ()) -> Tra
         image, known = Image.fromarray(picture), person.expected(time)
         size, sighting = image.size, None
         # The network follows whoever is in its square, so each find is held against what the survey saw.
-        for square in [*([last.square] if last and time - last.time < LONGEST_GAP else []), known.square, None]:
+        recent = [last.square] if last and time - last.time < LONGEST_GAP else []
+        for square in [*recent, known.square, None]:  # None is the whole picture
             if square:
                 candidates = list(filter(None, [settle(image, square, BLURRED, looks=3)]))
             elif time - searched >= _SEARCH_EVERY:
                 candidates, searched = find_people(picture, distant=False), time
+            else:
+                break
             glimpses = [Glimpse.of(time, candidate, picture) for candidate in candidates]
             mismatches = [_mismatch(glimpse, known, last, others) for glimpse in glimpses]
             if min(mismatches, default=math.inf) < _STRANGER:

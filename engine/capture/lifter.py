@@ -21,7 +21,7 @@ LIFTER_FPS = 15
 _WIDTH = 256
 _STRIDES = (0, 1, 0, 2, 3, 0)  # how many frames ahead and behind each block looks
 _INPUTS = 10 * MARKS + 3
-_OUTPUTS = (6 * JOINTS, 3 * JOINTS, 2, 3, 3)
+_OUTPUTS = (6 * JOINTS, 3 * JOINTS, 2, 3, 3)  # turns, doubt, tilt, velocity and contacts
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +79,8 @@ class Lifter(nn.Module):
         """Frames come at LIFTER_FPS."""
         x = self.blocks(self.embed(inputs))
         with torch.autocast(x.device.type, enabled=False):
-            turns, doubt, tilt, velocity, contacts = self.emit(F.layer_norm(x.float(), x.shape[-1:])).split(
-                _OUTPUTS, -1
-            )
+            emitted = self.emit(F.layer_norm(x.float(), x.shape[-1:]))
+            turns, doubt, tilt, velocity, contacts = emitted.split(_OUTPUTS, -1)
             up = torch.stack([0.1 * tilt[..., 0], torch.ones_like(tilt[..., 0]), 0.3 * tilt[..., 1]], -1)
             doubt = 0.03 * doubt.unflatten(-1, (JOINTS, 3)).exp() + 0.004
             return Lifted(from_6d(turns.unflatten(-1, (JOINTS, 6))), doubt, F.normalize(up, dim=-1), velocity, contacts)

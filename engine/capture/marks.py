@@ -34,6 +34,7 @@ POINTS, _NEAR, _CARRIER, _ABOVE = ([i for pair in _PAIRS for i in pair[k]] + [_N
 MARKS = len(POINTS)
 HANGS_FROM = [POINTS.index(point) for point in _ABOVE]
 MIRRORED = [POINTS.index(bp.MIRRORED[point]) for point in POINTS]
+# 1 where the column's joint is the row's own or above it: the sum of all powers of the parent matrix.
 _ANCESTRY = np.linalg.inv(np.eye(sk.JOINTS) - np.eye(sk.JOINTS + 1)[list(sk.PARENTS), :-1]).astype(np.float32)
 _UPWARD = np.array([1, -1, -1], np.float32)  # from the picture's axes
 FOCAL = 1.3  # the usual focal length, in longest sides of the picture; footage does not state its own

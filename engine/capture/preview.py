@@ -1,5 +1,6 @@
 """The found skeleton, drawn over the footage."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -54,10 +55,11 @@ def write_preview(
         return
     chosen = np.unique(np.linspace(0, len(times) - 1, _SHEET_FRAMES).astype(int))
     cells = list(map(_drawn, _pictures_at(frames, times[chosen]), joints[chosen]))
-    for cell in cells if len(cells) > 1 else []:
-        cell.thumbnail((_SHEET_PIXELS, _SHEET_PIXELS))
+    if len(cells) > 1:
+        for cell in cells:
+            cell.thumbnail((_SHEET_PIXELS, _SHEET_PIXELS))
     (width, height), columns = cells[0].size, min(len(cells), _SHEET_COLUMNS)
-    sheet = Image.new("RGB", (width * columns, height * -(-len(cells) // columns)))
+    sheet = Image.new("RGB", (width * columns, height * math.ceil(len(cells) / columns)))
     for place, cell in enumerate(cells):
         sheet.paste(cell, (place % columns * width, place // columns * height))
     with atomic(path) as draft:

@@ -8,15 +8,16 @@ from jaxtyping import Float
 
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.text import Words
-from iam_cli.engine.diffusion.denoiser import Denoiser, Known
+from iam_cli.engine.diffusion.denoiser import Denoiser
+from iam_cli.engine.diffusion.states import padded_length, state_of
 from iam_cli.engine.files import SHIPPED_DENOISER
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, decode, encode
 from iam_cli.engine.motion.rotations import Array
 
 _LEVEL = 0.7  # of noise: enough to drown the capture's errors, and not the action
-_FEWEST_FRAMES = 32
 
 
 @cache
@@ -27,14 +28,12 @@ def _denoiser() -> Denoiser:
 def likely_rotations(clip: Clip) -> Float[Array, "frames 22 3 3"]:
     """For a 30 fps clip that fits the denoiser's window. No text is given, so no text encoder is loaded."""
     model = _denoiser()
-    patch = model.config.frames_per_token
-    held = np.minimum(np.arange(-(-max(len(clip), _FEWEST_FRAMES) // patch) * patch), len(clip) - 1)
+    held = np.minimum(np.arange(padded_length(model, len(clip))), len(clip) - 1)
     features = encode(Clip(clip.root[held], clip.rotations[held], clip.betas, clip.fps), skeleton_of(clip.betas))
-    clean = (torch.from_numpy(np.c_[features, np.tile(clip.betas, (len(held), 1))])[None] - model.mean) / model.scale
+    clean = state_of(model, features, clip.betas)
     nothing = Words(torch.zeros(1, 1, model.config.text_features), torch.zeros(1, 1, dtype=torch.bool))
     known = Known(betas=clean[:, 0, SHAPE], betas_mask=torch.ones(1, dtype=torch.bool))
+    context = model.context(model.fusion(Prompt(nothing, nothing)))
     # The noise is left at its mean, zero, so that the same footage always gives the same clip.
-    state = model(
-        (1 - _LEVEL) * clean, torch.tensor([_LEVEL]), model.context(model.fusion(Prompt(nothing, nothing))), known
-    )
+    state = model((1 - _LEVEL) * clean, torch.tensor([_LEVEL]), context, known)
     return decode((state[0] * model.scale + model.mean)[: len(clip), :MOTION_DIM].numpy(), clip.betas).rotations

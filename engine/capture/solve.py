@@ -30,9 +30,8 @@ _BODY = np.zeros(BETAS, np.float32)  # footage shows no height, so the clip gets
 def _lift(view: View, axes: Float[Array, "frames 3 3"]) -> Lifted:
     """The lifter runs at a lower rate, so it takes the frames in turns, and the turns check one another."""
     turns, frames = round(FPS / LIFTER_FPS), len(axes)
-    inputs = [
-        inputs_of(replace(view, drift=turns * smooth(view.drift, 0.6))[at::turns]) for at in range(min(turns, frames))
-    ]
+    slower = replace(view, drift=turns * smooth(view.drift, 0.6))
+    inputs = [inputs_of(slower[at::turns]) for at in range(min(turns, frames))]
     order = np.argsort(np.concatenate([np.arange(frames)[at::turns] for at in range(turns)]))
     results = [vars(lifter()(part)).values() for part in inputs]
     orientations, doubt, up, velocity, contacts = (
@@ -44,6 +43,7 @@ def _lift(view: View, axes: Float[Array, "frames 3 3"]) -> Lifted:
 
 
 def _solve_window(view: View, axes: Float[Array, "frames 3 3"]) -> list[Array]:
+    """The fields of a Fitted, then the lifter's velocity and contacts: plain arrays, for cross-fading."""
     lifted = _lift(view, axes)
     guesses = lifted.velocity.numpy(), lifted.contacts.sigmoid().numpy()
     fit = Fit(view, lifted, skeleton_of(_BODY), lifter().mark_offsets)

@@ -20,8 +20,9 @@ _SAME = np.arange(bp.POINTS)
 _LABELLINGS = np.array(
     [_SAME, np.where(_LEGS, bp.MIRRORED, _SAME), np.where(_LEGS, _SAME, bp.MIRRORED), np.array(bp.MIRRORED)]
 )
+_BOTH_EXCHANGED = 3
+_DOUBT = np.array([0, 0.012, 0.02, 0.025])  # the cost of each labelling, in the units of a jump: body sizes
 _BLURRED = (0.1, 0.35)  # the sharpness at which a point is worthless, and at which it is trusted
-_DOUBT = np.array([0, 0.012, 0.02, 0.025])  # the cost of each, in the units of a jump: body sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ def merge_looks(times: Sequence[float], looks: Float[Array, "frames 2 33 8"]) ->
     flat = looks.reshape(-1, *looks.shape[2:])
     chosen = _steady_labellings(flat, np.diff(np.repeat(times, 2), prepend=times[0]))
     flat = flat[np.arange(len(flat))[:, None], _LABELLINGS[chosen]]
-    flat[chosen == 3, :, WORLD.stop - 1] *= -1  # a front was taken for a back
+    flat[chosen == _BOTH_EXCHANGED, :, WORLD.stop - 1] *= -1  # a front was taken for a back
     looks = flat.reshape(looks.shape)
     weights = (looks[..., SHARPNESS] + 0.05) ** 2 * np.where(chosen, 0.3, 1).reshape(-1, 2, 1)
     values = (looks * (weights / weights.sum(1, keepdims=True))[..., None]).sum(1)

@@ -11,10 +11,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from iam_cli.engine.conditioning.fusion import Condition, Fusion, mlp
-from iam_cli.engine.conditioning.known import Known as Known
+from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.network import Network
-from iam_cli.engine.conditioning.transformer import WAVES, Blocks, modulated, overlap_add, places, waves, zeroed
-from iam_cli.engine.conditioning.transformer import Context as Context
+from iam_cli.engine.conditioning.transformer import (
+    WAVES,
+    Blocks,
+    Context,
+    modulated,
+    overlap_add,
+    places,
+    waves,
+    zeroed,
+)
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.motion.clip import BETAS
 from iam_cli.engine.motion.features import BLOCKS, MOTION_DIM, SHAPE, STATE_DIM, TRAVEL, TURN, joint_channels

@@ -107,22 +107,24 @@ def _same(first: Clip, second: Clip) -> bool:
 
 def _carried(generator: Generator, edit: Edit, taught: Layout, window: Clip) -> _Result:
     """What was learnt on one window, joined by infill into another base, or repeated along a longer one."""
-    own, key = taught.insert, taught.key
+    learnt, key = taught.insert, taught.key
     plain = Edit(edit.base, window, joints=taught.joints, keep_heading=taught.keep_heading, seed=edit.seed)
-    if own.scope == "global":
+    if learnt.scope == "global":
         plain = replace(plain, scope="global", at=edit.at, until=edit.until, blend=edit.blend)
         return next(_by_infill(generator, plain, inserts.from_motion(plain, window[taught.span])))
-    extra = min(round(own.blend * FPS / 2), taught.lead)
-    at = own.at if edit.at is None else edit.at
+    # Up to half of each learnt blend comes along with the insert, as far as the new base has room for it.
+    extra = min(round(learnt.blend * FPS / 2), taught.lead)
+    at = learnt.at if edit.at is None else edit.at
     check_times(edit.base, at, None)
     before = min(extra, int(at * FPS))
-    after = min(extra, max(int((edit.base.seconds - at) * FPS) - len(own.clip), 0))
-    plain = replace(plain, at=max(at - before / FPS, 0), blend=max(own.blend - extra / FPS, 0.2))
+    after = min(extra, max(int((edit.base.seconds - at) * FPS) - len(learnt.clip), 0))
+    plain = replace(plain, at=max(at - before / FPS, 0), blend=max(learnt.blend - extra / FPS, 0.2))
     part = window[taught.span.start - before : taught.span.stop + after]
     return next(_by_infill(generator, plain, inserts.as_given(plain, part, "local", key - taught.lead + before)))
 
 
 def _sampled(generator: Generator, edit: Edit, tuned: Tuned, taught: Layout, here: Layout | None) -> Iterator[_Result]:
+    """`here` is the window in this base, if that is the one which the edit was taught on."""
     for eta, window in windows_of(tuned, taught, edit.strengths, edit.seed):
         if here:
             yield _result(here, window, "two-stage", eta)

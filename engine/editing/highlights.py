@@ -54,7 +54,7 @@ def key_frame(s: Signals) -> int:
     return margin + int(score[margin : len(score) - margin].argmax())
 
 
-def _round(key: int, active: Array, reach: int) -> tuple[int, int]:
+def _stretch_with(key: int, active: Array, reach: int) -> tuple[int, int]:
     """The stretch that holds `key`, across lulls of up to twice `reach` frames."""
     active = peaks(active | (np.arange(len(active)) == key), reach)
     return next((start, end) for start, end in runs(active) if start <= key < end)
@@ -63,15 +63,14 @@ def _round(key: int, active: Array, reach: int) -> tuple[int, int]:
 def active_part(s: Signals, key: int) -> tuple[int, int]:
     """The action round `key`, with its wind-up and recovery, and without the waiting."""
     novelty, effort, frames = _novelty(s), _effort(s), np.arange(len(s.root))
-    start, end = _round(key, novelty > 0.45 * novelty[key], s.frames(0.1))
+    start, end = _stretch_with(key, novelty > 0.45 * novelty[key], s.frames(0.1))
     # A slow action is followed on down to rest.
-    falling = (novelty > 0.15 * novelty[key]) & (
-        rates(smooth(novelty, 0.1 * s.fps), s.fps) * np.sign(key - frames) > 0.15 * novelty[key]
-    )
-    start, end = _round(key, falling | (frames >= start) & (frames < end), 1)
+    toward_key = rates(smooth(novelty, 0.1 * s.fps), s.fps) * np.sign(key - frames)
+    falling = (novelty > 0.15 * novelty[key]) & (toward_key > 0.15 * novelty[key])
+    start, end = _stretch_with(key, falling | (frames >= start) & (frames < end), 1)
     near = (frames >= start - s.frames(0.7)) & (frames < end + s.frames(0.5))
     busy = near & (effort > 0.35 * effort[near].max()) | (frames >= start) & (frames < end)
-    start, end = _round(key, busy, s.frames(0.12))
+    start, end = _stretch_with(key, busy, s.frames(0.12))
     return around(key, min(end - start, s.frames(_LONGEST_ACTION)), start, end)
 
 

@@ -51,11 +51,9 @@ class Source:
             clip = capture(path, trim=self.trim, **how)
             start = clip.meta["footage"][0]
         else:
-            clip, path = (
-                self.motion if isinstance(self.motion, Clip) else load_motion(self.motion),
-                path or Path("clip"),
-            )
-            start, clip = trimmed(self.trim, path, clip.seconds)[0], trim_clip(clip, self.trim, path)
+            whole = self.motion if isinstance(self.motion, Clip) else load_motion(self.motion)
+            name = path or Path("the clip")  # for messages
+            start, clip = trimmed(self.trim, name, whole.seconds)[0], trim_clip(whole, self.trim, name)
         return {"clip": clip, "start": start, "trimmed": bool(self.trim)}
 
 
@@ -77,16 +75,18 @@ def describe(clip: Clip) -> str:
     made = clip.meta["edit"]
     if "changed" not in made:
         return f"Fitted the whole motion to the new body, with --seed {clip.meta['seed']}."
-    ranges = {name: "{:g}:{:g}".format(*made[name]) for name in ("trim", "changed") if name in made}
     chosen = {
         "method": made["method"],
         "scope": made["scope"],
-        "trim": ranges.get("trim"),
+        "trim": "{:g}:{:g}".format(*made["trim"]) if "trim" in made else None,
         "key": made.get("source_key"),
+        "at": made["at"],
+        "until": made["until"] if made["until"] > made["at"] else None,
+        "blend": made["blend"] or None,
+        "strength": made["strength"],
+        "seed": clip.meta["seed"],
     }
-    chosen |= {"at": made["at"], "until": made["until"] if made["until"] > made["at"] else None}
-    chosen |= {"blend": made["blend"] or None, "strength": made["strength"], "seed": clip.meta["seed"]}
     options = " ".join(f"--{name} {value}" for name, value in chosen.items() if value is not None)
     grown = f", and grew by {made['grown']:g} s" if made["grown"] else ""
-    changed = ranges["changed"].replace(":", " to ")
+    changed = "{:g} to {:g}".format(*made["changed"])
     return f"Edited with {options}. The base changed from {changed} s{grown}; the key pose is at {made['key']:g} s."

@@ -35,11 +35,11 @@ class Insert:
 
     clip: Clip
     known: Bool[Array, "frames 22"]  # the rest is left to the model
-    key: int
+    key: int  # the key pose's frame in `clip`
     pose: Clip  # the key pose itself
     scope: Scope
-    at: float
-    blend: float
+    at: float = 0.0  # these three are set by `_placed`
+    blend: float = 0.0
     opens: bool = False  # the base is opened to make room, and none of it is replaced
     still: bool = False  # it came from a pose
     choices: dict[str, Any] = field(default_factory=dict)  # about the source
@@ -94,7 +94,7 @@ def from_pose(edit: Edit, source: Clip) -> Insert:
     scope = edit.scope or "local"
     frames = span_of(edit)[1] if scope == "global" or edit.until is not None else 1
     held = sample(key, np.zeros(frames), FPS)
-    insert = _placed(edit, Insert(held, _all_known(frames), frames // 2, key, scope, 0, 0, still=True))
+    insert = _placed(edit, Insert(held, _all_known(frames), frames // 2, key, scope, still=True))
     if scope == "local" or edit.two_stage or sk.PELVIS not in edit.joints:
         return insert
     styled, known = in_posture(_section(edit), key), _all_known(frames)
@@ -111,6 +111,7 @@ def _on_body(clip: Clip, betas: Float[Array, "10"]) -> Clip:
 def _repeated(part: Clip, order: Array, gap: int, steer: Clip | None) -> tuple[Clip, Bool[Array, "frames 22"]]:
     """The frames of `part` in this order, turning as `steer` does. Held frames and `gap` round a join are free."""
     features = ft.encode(part, skeleton_of(part.betas))
+    # The first frame has no step of its own, and would stall every repetition.
     features[0, : ft.TURN.stop] = features[min(1, len(part) - 1), : ft.TURN.stop]
     turns = steps(facing_of(part))
     held = np.diff(order, prepend=-1) == 0
@@ -126,6 +127,7 @@ def _repeated(part: Clip, order: Array, gap: int, steer: Clip | None) -> tuple[C
 
 
 def _global(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Insert, int, int]:
+    """The source repeated to fill the span, and the start and end of the source's frames that it uses."""
     signals, frames = signals_of(source), span_of(edit)[1]
     can_grow = edit.until is None and edit.joints == ALL
     if period:
@@ -146,19 +148,19 @@ def _global(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Ins
     steer = _section(edit) if highlights.travels(signals) else None
     key, order = min(key - start, len(part) - 1), np.arange(frames)
     if period:  # it starts from rest, where there is time to reach the key pose from there
-        before = np.arange(min(period, frames, len(part)))
-        order += (
-            key
-            - highlights.apart(signals.joints[start + (key - before) % len(part)], signals.joints[start + key]).argmax()
-        )
+        before_key = start + (key - np.arange(min(period, frames, len(part)))) % len(part)
+        lead = highlights.apart(signals.joints[before_key], signals.joints[start + key]).argmax()
+        order += key - lead
     else:  # a one-off action is never cut short: after its last whole showing, the model goes on
         order = np.minimum(order, max(frames // len(part), 1) * len(part) - 1)
     clip, known = _repeated(part, order % len(part), gap, steer)
-    known[own := key - int(order[0])] = True
-    return Insert(clip, known, own, part[key : key + 1], "global", 0, 0), start, end
+    struck = key - int(order[0])
+    known[struck] = True
+    return Insert(clip, known, struck, part[key : key + 1], "global"), start, end
 
 
 def _local(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Insert, int, int]:
+    """One showing of the action, and the start and end of the source's frames that it uses."""
     signals, pace = signals_of(source), 1.0
     start, end = (0, len(source)) if edit.trimmed else highlights.active_part(signals, key)
     if period and not edit.trimmed and end - start > period:
@@ -174,10 +176,10 @@ def _local(edit: Edit, source: Clip, key: int, period: int | None) -> tuple[Inse
             start = max(0, min(start - (needed - end + start) // 2, len(source) - needed))
             end = start + needed
         pace = (needed - 1) / max(frames - 1, 1)
-    own = round((key - start) / (pace or 1))
-    times = np.clip(key + (np.arange(frames) - own) * pace, 0, len(source) - 1) / FPS
+    struck = round((key - start) / (pace or 1))
+    times = np.clip(key + (np.arange(frames) - struck) * pace, 0, len(source) - 1) / FPS
     clip = sample(_on_body(source, edit.base.betas), times, FPS)
-    return Insert(clip, _all_known(frames), own, clip[own : own + 1], "local", 0, 0), start, end
+    return Insert(clip, _all_known(frames), struck, clip[struck : struck + 1], "local"), start, end
 
 
 def from_motion(edit: Edit, source: Clip) -> Insert:
@@ -203,4 +205,4 @@ def from_motion(edit: Edit, source: Clip) -> Insert:
 def as_given(edit: Edit, clip: Clip, scope: Scope, key: int) -> Insert:
     """A motion that was made for its span, so that none of it is cut."""
     clip = _on_body(clip, edit.base.betas)
-    return _placed(edit, Insert(clip, _all_known(len(clip)), key, clip[key : key + 1], scope, 0, 0))
+    return _placed(edit, Insert(clip, _all_known(len(clip)), key, clip[key : key + 1], scope))

@@ -66,21 +66,20 @@ class Layout:
     def choices(self) -> dict[str, Any]:
         insert, last = self.insert, (len(self.canvas) - 1) / self.canvas.fps
         times = {"at": insert.at, "until": min(insert.until, last), "key": min(insert.at + insert.key / FPS, last)}
-        times |= {"blend": insert.blend * (not (insert.at == 0 and insert.until >= last - 1e-6)), "grown": self.grown}
+        covers_all = insert.at == 0 and insert.until >= last - 1e-6
+        times |= {"blend": 0.0 if covers_all else insert.blend, "grown": self.grown}
         changed = [round(max(insert.at - insert.blend, 0), 3), round(min(insert.until + insert.blend, last), 3)]
-        return {
-            "scope": insert.scope,
-            **{k: round(t, 3) for k, t in times.items()},
-            "changed": changed,
-        } | insert.choices
+        rounded = {name: round(seconds, 3) for name, seconds in times.items()}
+        return {"scope": insert.scope, **rounded, "changed": changed, **insert.choices}
 
     def splice(self, window: Clip) -> Clip:
         """The canvas with the window's changes. Every other rotation is copied, bit for bit."""
         canvas, insert, joints = self.canvas, self.insert, list(self.joints)
         times = np.arange(len(canvas)) / canvas.fps
         # A blend that reaches an end of the clip has no base there to hand over to.
-        since, left = np.where(self.outside[[[0], [-1]]], [times - insert.at, insert.until - times], np.inf)
-        inside = np.minimum(np.minimum(since, left) + insert.blend, 1)
+        since = np.where(self.outside[0], times - insert.at, np.inf)
+        left = np.where(self.outside[-1], insert.until - times, np.inf)
+        inside = np.minimum(np.minimum(since, left) + insert.blend, 1)  # seconds from the nearer edge of the edit
         first, last = np.flatnonzero(inside > 1e-4)[[0, -1]]
         part, share = slice(first, last + 1), ramp(inside, 0.0, min(_HANDOVER, insert.blend)).astype(np.float32)
         new = sample(window, times[part] - insert.at + self.lead / FPS, canvas.fps)
@@ -124,7 +123,7 @@ def lay_out(edit: Edit, insert: Insert) -> Layout:
     tail = min(gap + _CONTEXT, max(math.ceil(((len(canvas) - 1) / canvas.fps - insert.until) * FPS - 1e-3), 0))
     frames = np.arange(-lead, len(insert.clip) + tail)
     base = sample(canvas, insert.at + frames / FPS, FPS)
-    beyond = np.maximum(-frames, frames + 1 - len(insert.clip))
+    beyond = np.maximum(-frames, frames + 1 - len(insert.clip))  # frames from the insert; not above 0 within it
     combined, undone = paste(base, insert.clip, lead, ramp(beyond, gap, 0).astype(np.float32), edit)
     grown = canvas.seconds - edit.base.seconds
     return Layout(canvas, insert, edit.joints, lead, base, combined, beyond >= gap, edit.keep_heading, undone, grown)

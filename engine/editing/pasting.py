@@ -1,6 +1,7 @@
 """The insert pasted into the base and cross-faded: the paper's combined motion. All at 30 fps."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -12,52 +13,62 @@ from iam_cli.engine.editing.request import Edit
 from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.clip import FPS, Clip, turn_pelvis
 from iam_cli.engine.motion.curves import ramp, smooth, steps
-from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, about, blend, rotate
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, Y, about, blend, rotate, twist
 from iam_cli.engine.preparation.signals import signals_of
 
 
 def yaw_of(clip: Clip) -> Float[Array, "frames"]:
-    """The pelvis's twist about the vertical. Unlike the heading, it does not flip when the body bends past level."""
-    pelvis = clip.rotations[:, sk.PELVIS].astype(float)
-    return np.unwrap(np.arctan2(pelvis[:, 0, 2] - pelvis[:, 2, 0], pelvis[:, 0, 0] + pelvis[:, 2, 2]))
+    return np.unwrap(twist(clip.rotations[:, sk.PELVIS].astype(float)))
 
 
-def _parts(clip: Clip) -> tuple[Array, Array, Array, Array]:
-    """Without place or yaw: the rotations, the height, the step along the floor and the turn of each frame."""
+class _Parts(NamedTuple):
+    """A motion without its place or yaw. Two of these can be mixed frame by frame, wherever each is."""
+
+    rotations: Float[Array, "frames 22 3 3"]
+    height: Float[Array, "frames"]
+    moves: Float[Array, "frames 3"]  # along the floor since the frame before, as the body faces
+    turns: Float[Array, "frames"]  # since the frame before
+
+
+def _parts(clip: Clip) -> _Parts:
     yaw = yaw_of(clip)
     moves = rotate(about(Y, -yaw), steps(clip.root) * FLOOR_PLANE)
     moves[0] = moves[min(1, len(clip) - 1)]
-    return turn_pelvis(clip, -yaw).rotations, clip.root[:, 1], moves, steps(yaw)
+    return _Parts(turn_pelvis(clip, -yaw).rotations, clip.root[:, 1], moves, steps(yaw))
 
 
-def _mixed(base: Clip, old: tuple[Array, ...], new: tuple[Array, ...], share: Array, turns: Array) -> Clip:
+def _mixed(base: Clip, old: _Parts, new: _Parts, share: Array, turns: Array) -> Clip:
+    """`share` of the way from `old` to `new`, starting where `base` does and turning by `turns`."""
     yaw = yaw_of(base)[0] + np.cumsum(turns) - turns[0]
-    moves = rotate(about(Y, yaw), old[2] + share[:, None] * (new[2] - old[2]))
+    moves = rotate(about(Y, yaw), old.moves + share[:, None] * (new.moves - old.moves))
     path = base.root[0] * FLOOR_PLANE + np.cumsum(moves, 0, dtype=float) - moves[0]
-    root = (path + (old[1] + share * (new[1] - old[1]))[:, None] * Y).astype(np.float32)
-    return turn_pelvis(replace(base, root=root, rotations=blend(old[0], new[0], share[:, None])), yaw)
+    root = (path + (old.height + share * (new.height - old.height))[:, None] * Y).astype(np.float32)
+    return turn_pelvis(replace(base, root=root, rotations=blend(old.rotations, new.rotations, share[:, None])), yaw)
 
 
 def between(base: Clip, edited: Clip, strength: float) -> Clip:
     """Part of the way from one clip to another of its length."""
     old, new = _parts(base), _parts(edited)
-    return _mixed(base, old, new, np.full(len(base), strength, np.float32), old[3] + strength * (new[3] - old[3]))
+    turns = old.turns + strength * (new.turns - old.turns)
+    return _mixed(base, old, new, np.full(len(base), strength, np.float32), turns)
 
 
 def paste(base: Clip, insert: Clip, lead: int, share: Float[Array, "frames"], edit: Edit) -> tuple[Clip, float]:
-    """With the radians of the insert's turn that the cross-fades take back."""
-    own = np.clip(np.arange(len(base)) - lead, 0, len(insert) - 1)
-    old, new = _parts(base), tuple(part[own] for part in _parts(insert))
-    turns = (1 - share) * old[3] + steps(yaw_of(insert)[own])
+    """The insert from frame `lead` on, and the radians of its turn that the cross-fades take back."""
+    held = np.clip(np.arange(len(base)) - lead, 0, len(insert) - 1)  # its first and last frames reach into the fades
+    old, new = _parts(base), _Parts(*(part[held] for part in _parts(insert)))
+    turns = (1 - share) * old.turns + steps(yaw_of(insert)[held])
     if len(insert) == 1:
         # One pose has no travel of its own, and in the air it rides on the base's arc.
         height = float(insert.root[0, 1])
         if (air := flight(signals_of(base[lead : lead + 1]))[0]) > AIRBORNE:
-            height = max(old[1][lead], height + min(air, 2 * AIRBORNE))
-        new, turns = (new[0], old[1] + height - old[1][lead], old[2]), old[3]
+            height = max(old.height[lead], height + min(air, 2 * AIRBORNE))
+        new, turns = new._replace(height=old.height + height - old.height[lead], moves=old.moves), old.turns
     fades, undone = share * (1 - share), 0.0
     if edit.keep_heading and share[-1] == 0 and sk.PELVIS in edit.joints:
-        undone, fades[0] = float(np.angle(np.exp(1j * (turns[1:].sum() - old[3].sum())))), 0
+        extra = turns[1:].sum() - old.turns.sum()
+        undone = float(np.angle(np.exp(1j * extra)))  # whole turns need no undoing
+        fades[0] = 0  # the first frame's turn is not used
         turns = turns - undone * fades / fades.sum()
     pasted = _mixed(base, old, new, share, turns)
     if edit.joints == ALL:

@@ -12,7 +12,7 @@ from iam_cli.engine.motion import skeleton as sk
 from iam_cli.engine.motion.cleanup import clean_up
 from iam_cli.engine.motion.clip import Clip, facing_of, turn_pelvis
 from iam_cli.engine.motion.curves import envelope, ramp, smooth, steps
-from iam_cli.engine.motion.rotations import FLOOR_PLANE, Y, about, blend, from_6d, length, rotate, to_6d
+from iam_cli.engine.motion.rotations import FLOOR_PLANE, IDENTITY, Y, about, blend, from_6d, length, rotate, to_6d
 from iam_cli.engine.preparation.signals import signals_of
 
 _LIFTED = 0.15  # metres between the soles, for a pose to stand on one leg
@@ -35,9 +35,11 @@ def in_posture(base: Clip, key: Clip) -> Clip:
     sway = np.full(sk.JOINTS, 0.5, np.float32)
     sway[LOWER] = 1
     for arm in ARMS:
-        moved = length(np.subtract(*(at[arm[3]] - at[arm[1]] for at in (size * theirs.joints[0], usual_joints))))
+        _, shoulder, _, wrist = arm
+        posed, usually = (joints[wrist] - joints[shoulder] for joints in (size * theirs.joints[0], usual_joints))
+        moved = length(posed - usually)
         sway[arm] = 0.12 + 0.7 * ramp(moved, 0.3, 0.08)
-    rotations = key.rotations @ blend(np.broadcast_to(np.eye(3, dtype=np.float32), own.shape), usual.mT @ own, sway)
+    rotations = key.rotations @ blend(np.broadcast_to(IDENTITY, own.shape), usual.mT @ own, sway)
 
     # The feet land when the base's do, in the pose's stance. Bent knees shorten the stride.
     lifted = theirs.soles[0] - theirs.soles[0].min() > _LIFTED
@@ -58,9 +60,8 @@ def in_posture(base: Clip, key: Clip) -> Clip:
 
     for side in np.flatnonzero(lifted):
         # A lifted leg stays up, except while it alone must bear the weight.
-        bearing = ramp(ours.soles[:, 1 - side] - ours.soles[:, side], 0.015, 0.04) * ramp(
-            ours.soles[:, side], 0.06, 0.03
-        )
+        sole, other = ours.soles[:, side], ours.soles[:, 1 - side]
+        bearing = ramp(other - sole, 0.015, 0.04) * ramp(sole, 0.06, 0.03)
         share = 1 - envelope(bearing, 0.09 * base.fps)
         rotations[:, LEGS[side]] = blend(rotations[:, LEGS[side]], key.rotations[:, LEGS[side]], share[:, None])
     return clean_up(replace(styled, rotations=rotations), skeleton)

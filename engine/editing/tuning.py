@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn import functional as F
 
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
@@ -21,12 +20,14 @@ from iam_cli.engine.devices import mixed_precision
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.diffusion.noise import draw_noise, sampling_levels, training_levels
 from iam_cli.engine.diffusion.sampler import euler
+from iam_cli.engine.diffusion.states import state_of, to_whole_tokens
 from iam_cli.engine.editing.layout import Layout
 from iam_cli.engine.editing.request import Tuning
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.motion import features as ft
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.rotations import Array
+from iam_cli.engine.motion.skeleton import PELVIS
 from iam_cli.engine.progress import Progress
 
 # The paper takes up to 2,500 steps at rates of 1e-3 and 1e-6. These go as far in a twentieth of the steps.
@@ -35,8 +36,10 @@ _BATCH_FRAMES = 480  # for each term of the loss
 _SAMPLING_STEPS = 8
 # How much jitter counts in each channel. Decoding reads only these, and the root's moves every joint.
 _STEADINESS = np.zeros(ft.MOTION_DIM, np.float32)
-_STEADINESS[ft.ROTATIONS], _STEADINESS[ft.joint_channels(ft.ROTATIONS)[0]] = 2, 6
-_STEADINESS[: ft.TURN.stop], _STEADINESS[ft.PELVIS_HEIGHT] = 1, 12
+_STEADINESS[: ft.TURN.stop] = 1
+_STEADINESS[ft.ROTATIONS] = 2
+_STEADINESS[ft.joint_channels(ft.ROTATIONS)[PELVIS]] = 6
+_STEADINESS[ft.PELVIS_HEIGHT] = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,15 +73,13 @@ def loss_weights(layout: Layout, v: float) -> Float[Array, "frames 272"]:
     return weights
 
 
-def _padded(model: Denoiser, frames: Array, mode: str = "constant") -> Tensor:
-    """To a whole number of tokens, as a batch of one."""
-    extra = -len(frames) % model.config.frames_per_token
-    return F.pad(torch.from_numpy(frames).float()[None], (0, 0, 0, extra), mode).to(model.mean.device)
+def _padded(model: Denoiser, frames: Array) -> Tensor:
+    """As a batch of one."""
+    return torch.from_numpy(to_whole_tokens(model, frames)).to(model.mean)[None]
 
 
 def _state(model: Denoiser, features: Array, betas: Array) -> Float[Tensor, "1 frames 282"]:
-    state = np.concatenate([features, np.tile(betas, (len(features), 1))], 1)
-    return (_padded(model, state, "replicate") - model.mean) / model.scale
+    return state_of(model, to_whole_tokens(model, features, hold=True), betas)
 
 
 def _known(model: Denoiser, layout: Layout) -> Known:
@@ -95,6 +96,7 @@ def _descend(
     weights = [own.requires_grad_() for own in weights]
     optimiser = torch.optim.Adam(weights, rate, betas=(0.8, 0.98), fused=True)
     for step in range(steps):
+        # Up over eight steps, level, and then straight down to zero.
         optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 8, 1, 1.6 * (1 - step / steps))
         loss().backward()
         optimiser.step()

@@ -1,6 +1,6 @@
 """What is known of a clip before it is made: how the denoiser is told, and how its result is made to agree.
 
-Directing and editing share this one type. `Generator.complete` samples under it and returns a clip that meets it.
+Directing and editing share this one type. `Generator.sample` comes near it, and `finish` makes that clip meet it.
 """
 
 from collections import defaultdict
@@ -28,6 +28,7 @@ from iam_cli.engine.motion.rotations import (
     length,
     rotate,
     to_axis_angle,
+    twist,
 )
 from iam_cli.engine.motion.skeleton import HIPS, JOINTS, KNEES, PELVIS, WRISTS, clearances
 
@@ -164,9 +165,10 @@ def _placed(root: Float[Array, "frames 3"], constraint: Constraint) -> Float[Arr
         misses = np.cumsum(steps(misses) * _since_before(placed)[:, None], 0) + misses[placed.argmax()]
     misses = _bridged(misses, placed)
     if constraint.sway:  # a pelvis on rails cannot get over each foot in turn
-        own = misses - trend(misses, 0.25 * FPS)
-        own *= (constraint.sway * np.tanh(length(own) / constraint.sway) / length(own))[:, None]
-        misses -= own - spread(own, constraint.posed[:, PELVIS] & _since_before(constraint.posed[:, PELVIS]), _FADE)
+        swing = misses - trend(misses, 0.25 * FPS)
+        swing *= (constraint.sway * np.tanh(length(swing) / constraint.sway) / length(swing))[:, None]
+        exact = constraint.posed[:, PELVIS] & _since_before(constraint.posed[:, PELVIS])  # known frames may not swing
+        misses -= swing - spread(swing, exact, _FADE)
     return (root + misses).astype(np.float32)
 
 
@@ -189,12 +191,12 @@ def _posed(clip: Clip, constraint: Constraint) -> Clip:
     misses = np.zeros((len(clip), JOINTS, 3), np.float32)
     own, goal = rotations[some], wanted.rotations[some]
     # A pelvis that lies flat has no heading to speak of. Where that is free, the pose takes the nearest one.
-    twist = own[:, PELVIS] @ goal[:, PELVIS].mT
-    nearest = np.arctan2(twist[:, 0, 2] - twist[:, 2, 0], twist[:, 0, 0] + twist[:, 2, 2])
+    nearest = twist(own[:, PELVIS] @ goal[:, PELVIS].mT)
     goal[:, PELVIS] = about(Y, nearest * ~constraint.faced[some]) @ goal[:, PELVIS]
     misses[some] = to_axis_angle(own.mT @ goal)
     # Acceleration goes with the size of a change over the square of its time, so a large one starts earlier.
     fade = _FADE * max(1.0, 1.5 * float(length(misses[posed]).max())) ** 0.5
+    # Joints that are known in the same frames are spread together, as each call solves a system.
     for known in {column.tobytes(): column for column in posed.T}.values():
         joints = (known == posed.T).all(1)
         misses[:, joints] = spread(misses[:, joints], known, fade)

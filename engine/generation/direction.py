@@ -21,6 +21,7 @@ SHORTEST_LOOP = 0.5
 _FASTEST_LIMB = 10.0  # metres a second, from one place to another and not at the peak of a swing
 _FARTHEST = 10_000  # metres from the origin; beyond this, single precision loses millimetres
 _REACH = 1.1  # from the pelvis over the floor, leaning
+_WIDEST = 2.6  # metres between two limbs of one body
 _SECONDS_AFTER_COLON = re.compile(r"\s*([-+]?\d*[.,]?\d+)\s*(s|secs?|seconds?)?\.?\s*", re.I)
 
 
@@ -108,7 +109,7 @@ class Direction:
         if not stated:
             return None if not (self.path and self.speed) else self.distances / self.speed
         stated = {0: 0.0} | stated
-        along = self.distances + 1e-9 * np.arange(len(self.path))
+        along = self.distances + 1e-9 * np.arange(len(self.path))  # a repeated point must still come after its twin
         return np.interp(along, along[list(stated)], list(stated.values()))
 
     @property
@@ -188,8 +189,11 @@ class Direction:
         for before, after in combinations(sorted(self.targets, key=lambda target: target.seconds), 2):
             if (took := after.seconds - before.seconds) > 60:
                 continue
-            metres, same = float(np.linalg.norm(after.point - before.point)), before.joint == after.joint
-            if metres > (min(_FASTEST_LIMB * took, 2 * _REACH + FASTEST * took) if same else 2.6 + FASTEST * took):
+            if before.joint == after.joint:
+                farthest = min(_FASTEST_LIMB * took, 2 * _REACH + FASTEST * took)
+            else:
+                farthest = _WIDEST + FASTEST * took
+            if (metres := float(np.linalg.norm(after.point - before.point))) > farthest:
                 raise IamError(
                     f"{after} is {metres:.2f} m from the one at {before.seconds:g} s, which is too far for that time."
                 )

@@ -19,6 +19,7 @@ from iam_cli.engine.motion.clip import Clip
 
 PoseLoader = Callable[[str], Clip]
 _MOST_BYTES = 16 * 2**20
+_SLACK = 0.02  # seconds by which rounded times may disagree
 _LIMBS = {
     f"{side} {name}": joints[index]
     for index, side in enumerate(("left", "right"))
@@ -95,7 +96,7 @@ def _seconds(row: Row, column: str) -> float | None:
 
 
 def _metres(row: Row, column: str) -> float:
-    row.text(column)
+    row.text(column)  # refuses an empty cell
     return row.number(column) or 0.0
 
 
@@ -131,16 +132,21 @@ def _prompts(rows: list[Row]) -> list[str]:
     for row, start, following in zip_longest(rows, starts, starts[1:]):
         if not re.search(r"[^\W\d_]", row.cells["motion"]):
             raise IamError(f"{row.where}: the motion has no words.")
-        if start is not None and now is not None and abs(start - now) > 0.02:
+        if start is not None and now is not None and abs(start - now) > _SLACK:
             before = f"the one before it ends at {now:g} s" if prompts else "the first must start at 0"
             raise IamError(f"{row.where}: this motion starts at {start:g} s, and {before}.")
-        part, start, end = Part.of(row.cells["motion"]), now if start is None else start, _seconds(row, "end")
+        part, end = Part.of(row.cells["motion"]), _seconds(row, "end")
+        start = now if start is None else start
         lengths = [seconds for seconds in (part.seconds, _seconds(row, "seconds")) if seconds is not None]
-        if (end := following if end is None and not lengths else end) is not None:
+        if end is None and not lengths:
+            end = following
+        if end is not None:
             if start is None:
                 raise IamError(f"{row.where}: this motion needs a start, since the one before it has no end.")
             lengths.append(end - start)
-        if lengths and not (SECONDS[0] - 1e-9 <= min(lengths) and max(lengths) <= min(min(lengths) + 0.02, SECONDS[1])):
+        if lengths and not (
+            SECONDS[0] - 1e-9 <= min(lengths) and max(lengths) <= min(min(lengths) + _SLACK, SECONDS[1])
+        ):
             stated = " and ".join(f"{seconds:g}" for seconds in lengths)
             raise IamError(f"{row.where}: this motion lasts {stated} s. Give one length, from {SECONDS[0]} s up.")
         prompts.append(f"{part.motion}:{lengths[0]:.6f}s" if lengths else part.motion)
@@ -162,7 +168,7 @@ def read_timeline(path: Path, pose_of: PoseLoader, warn: Callable[[str], None]) 
         if "motion" not in cells and cells.keys() & {"end", "seconds"}:
             raise IamError(f"{where}only a motion has an end or a length. The rest happen at their start.")
         if cells.keys() & {"keyframe", "target"}:
-            row.text("start")
+            row.text("start")  # refuses an empty cell
         point = np.array([_metres(row, axis) for axis in "xyz"]) if "target" in cells else None
         with naming(where):
             if "keyframe" in cells:

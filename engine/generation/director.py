@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.errors import IamError
@@ -28,8 +28,9 @@ _MARGIN, _FORESIGHT = 4, 28  # frames made past a window's end and dropped; the 
 _LONGEST_STRETCH = WINDOW_FRAMES - _OVERLAP - _FORESIGHT
 _LONGEST_LEAD = 48  # frames from one action into the next
 _SHORTEST_ALONE = 75  # frames of a part that leave room for that
-_GAIT_FRAMES = 96
-_STRIDE, _MOST_LAG = 24, 0.45
+_GAIT_FRAMES = 96  # of the trial that shows how a prompt travels
+_STRIDE = 24  # frames
+_MOST_LAG = 0.45  # the share of a route's pace that clean-up is left to make up by lengthening strides
 _GAITS = {"a person walks": 1.9, "a person jogs": 3.2, "a person runs": math.inf}  # up to these metres a second
 _UPPER_BODY = [*SPINE, *range(NECK, JOINTS)]
 _AFTER_LAST = 0.8  # seconds to come out of the last keyframe or target
@@ -69,18 +70,21 @@ class Director:
         return (self.request.seed + (window << 40)) % 2**63
 
     def _window(self, part: int, number: int, known: Constraint, cleanup: bool) -> Clip:
-        clip = self.sample(part, known, seed := self._seed(number))
+        seed = self._seed(number)
+        clip = self.sample(part, known, seed)
         asked, lag = _paces(clip, known)
         if lag.max() > _MOST_LAG:
             # The figure would be dragged. After a stall it tries again; words that never go that fast give way.
-            gait = next(words for words, fastest in _GAITS.items() if (asked**2).sum() / asked.sum() < fastest)
+            pace = (asked**2).sum() / asked.sum()  # the mean over distance, so that waits do not count
+            gait = next(words for words, fastest in _GAITS.items() if pace < fastest)
             stalled, first = np.average(lag, weights=asked) < 0.7 * _MOST_LAG, clip
             for attempt, words in enumerate([part if stalled else gait, gait], 1):
-                other = self.sample(words, known, seed ^ attempt << 20)
+                other = self.sample(words, known, seed ^ (attempt << 20))
                 if words == gait and not Gait.of(first).pace:  # what it did on the spot, it now does on the move
                     other.rotations[:, _UPPER_BODY] = first.rotations[:, _UPPER_BODY]
-                if (its := _paces(other, known)[1]).max() < lag.max():
-                    clip, lag = other, its
+                _, other_lag = _paces(other, known)
+                if other_lag.max() < lag.max():
+                    clip, lag = other, other_lag
                 if lag.max() <= _MOST_LAG:
                     break
         return finish(clip, known, cleanup)
@@ -108,9 +112,8 @@ class Director:
         clip = Clip(np.empty((frames, 3), np.float32), np.empty((frames, JOINTS, 3, 3), np.float32), self.betas, FPS)
         for number, (part, new, first, end) in enumerate(_stretches(counts)):
             stop = end + (_FORESIGHT if constraint[end : end + _FORESIGHT].says_anything else _MARGIN)
-            afresh = (
-                new and end - first >= _SHORTEST_ALONE and not constraint[max(first - _OVERLAP, 0) : stop].says_anything
-            )
+            constrained = constraint[max(first - _OVERLAP, 0) : stop].says_anything
+            afresh = new and end - first >= _SHORTEST_ALONE and not constrained
             given = min(first, _HANDOVER if new and not afresh else _OVERLAP)
             before, known = clip[first - given : first], constraint[first - given : stop]
             known = known.with_frames(0, before) if given else known
@@ -127,19 +130,28 @@ class Director:
         gaits = [Gait.of(draft) for draft in drafts]
         return gaits if any(gait.pace for gait in gaits) else [Gait(routes.USUAL_PACE, 0.0)] * len(gaits)
 
+    def _left_of_path(
+        self, seconds: Float[Array, "parts"], paces: Float[Array, "parts"], free: Bool[Array, "parts"]
+    ) -> float:
+        """Seconds for each travelling part of `free` length, once the others have covered their share of the path."""
+        direction, going = self.request.direction, free & (paces > 0)
+        if direction.times is None:
+            metres = routes.efforts(direction)[1][-1] - (paces * seconds)[~free].sum()
+            return metres / paces[going].sum()
+        # At a speed, only travel takes the path's time. Stated times also run through the waits on the way.
+        counted = paces > 0 if direction.speed else np.arange(len(free)) <= np.flatnonzero(going)[-1]
+        return (direction.times[-1] - seconds[counted & ~going].sum()) / going.sum()
+
     def _counts(self, gaits: Sequence[Gait]) -> list[int]:
         """Frames in each part. Those with no length of their own take what the path, or else their action, needs."""
         direction, stated = self.request.direction, self.request.lengths
         seconds = np.array([own or usual for own, usual in zip(stated, self.usual, strict=True)])
-        if (free := np.array([own is None for own in stated])).any():
-            paces = np.array([gait.pace for gait in gaits] or 0 * seconds)
-            if (going := free & (paces > 0)).any():
-                if direction.times is None:
-                    left = (routes.efforts(direction)[1][-1] - (paces * seconds)[~free].sum()) / paces[going].sum()
-                else:
-                    counted = paces > 0 if direction.speed else np.arange(len(free)) <= np.flatnonzero(going)[-1]
-                    left = (direction.times[-1] - seconds[counted & ~going].sum()) / going.sum()
-                seconds[going] = max(left, SHORTEST_LOOP) + (0 if direction.loop else 1 / FPS / going.sum())
+        free = np.array([own is None for own in stated])
+        paces = np.array([gait.pace for gait in gaits]) if direction.path else np.zeros(len(stated))
+        if (going := free & (paces > 0)).any():
+            arrival = 0 if direction.loop else 1 / FPS / going.sum()  # one more frame, to stand on the last point
+            seconds[going] = max(self._left_of_path(seconds, paces, free), SHORTEST_LOOP) + arrival
+        if free.any():
             keys = [moment + _AFTER_LAST for moment in direction.moments]
             needed = max([0 if direction.times is None else direction.times[-1], *keys])
             seconds[free] += max(needed - seconds.sum(), 0) / free.sum()
@@ -169,6 +181,7 @@ class Director:
             else:
                 going |= np.arange(len(going)) <= times[-1] * FPS
             places, facing = routes.along_path(direction, paces, aside)
+        # Parts that stay put are left free, but the start is always placed, and so is a loop's end.
         going[0] = True
         going[-1] |= direction.loop
         return replace(constraint.with_route(0, places, facing), placed=going, faced=going, sway=routes.SWAY)
@@ -212,7 +225,7 @@ class Director:
             draft, ends = self._perform(counts, constraint, cleanup=False), np.cumsum(counts)
             gaits = self._gaits([draft[end - count : end] for count, end in zip(counts, ends, strict=True)])
             constraint = self._routed(constraint, counts, gaits, draft)
-        last = frames - direction.loop
+        last = frames - direction.loop  # a loop is made with one frame of its next lap
         for key in direction.keyframes:
             constraint = constraint.with_pose(frame_at(key.seconds, last), key.pose)
         targets = [(frame_at(target.seconds, last), target) for target in direction.targets]
@@ -237,7 +250,7 @@ class Director:
         probe, seed = Constraint.free(_GAIT_FRAMES, self.betas), self.request.seed
         gaits = self._gaits([self.sample(part, probe, seed) for part in parts]) if direction.path else []
         counts = self._counts(gaits)
-        if direction.loop and len(counts) == 1 and not replace(direction, loop=False, speed=None):
+        if direction.loop and len(counts) == 1 and not (direction.path or direction.moments):
             clip = self._free_loop(counts[0])
             return clip, [len(clip)]
         made = [*counts[:-1], counts[-1] + direction.loop]

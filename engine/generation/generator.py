@@ -1,6 +1,5 @@
 """A checkpoint and requests in, clips out."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,24 +10,25 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from iam_cli.engine.body.fitting import clear_arms
 from iam_cli.engine.body.measurements import impose
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.familiar import unfamiliar
 from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.network import weights_file
 from iam_cli.engine.conditioning.spelling import respelled, typos
 from iam_cli.engine.conditioning.text import Words, text_encoder
 from iam_cli.engine.devices import choose_device
-from iam_cli.engine.diffusion.denoiser import Denoiser, Known
+from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.diffusion.noise import SHAPE_VARIETY, draw_noise
 from iam_cli.engine.diffusion.sampler import State, sample_state
+from iam_cli.engine.diffusion.states import padded_length, state_of
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import SHIPPED_DENOISER, SHIPPED_TOKENS
 from iam_cli.engine.formats.tensors import read_header
-from iam_cli.engine.generation.constraints import Constraint, finish
+from iam_cli.engine.generation.constraints import Constraint
 from iam_cli.engine.generation.director import Director
 from iam_cli.engine.generation.plan import Job
 from iam_cli.engine.generation.request import Request
@@ -44,7 +44,6 @@ Tokens = Mapping[Hashable, Tensor]  # of each photo
 _CHUNK = 128  # requests encoded and held in memory at a time
 _BATCH_FRAMES = {"cpu": 3000}  # a CPU is quickest while a batch fits its cache
 _ACCELERATOR_FRAMES = 40_000
-_FEWEST_FRAMES = 32
 
 
 def _load(checkpoint: Path | None, backbone: str | None) -> tuple[Denoiser | TokenModel, str]:
@@ -82,7 +81,7 @@ class Generator:
             self.encoder.tokenize([*(part.motion for part in request.parts), request.who.words])
             impose(np.zeros(BETAS, np.float32), request.who.stated)
             if request.direction or request.best_of > 1:
-                _ = self.denoiser
+                _ = self.denoiser  # the token backbone is refused
         if self._shipped:
             self._unchecked |= {part.motion: warn for request in requests for part in request.parts}
             texts = dict.fromkeys(t for r in requests for t in (*(part.motion for part in r.parts), r.who.words))
@@ -132,27 +131,14 @@ class Generator:
     ) -> Clip:
         """The denoiser's own answer for one window of at most WINDOW_FRAMES: near the known values, at the origin."""
         model, frames, betas = self.model, len(constraint), constraint.values.betas
-        size = self._padded(frames)
-        features, mask = (F.pad(torch.from_numpy(part), (0, 0, 0, size - frames)) for part in constraint.channels())
-        state = torch.cat([features, torch.from_numpy(betas).float().expand(size, -1)], -1).to(self.device)
-        state = ((state - model.mean) / model.scale)[None]
+        size = padded_length(model, frames)
+        features, mask = (np.pad(part, [(0, size - frames), (0, 0)]) for part in constraint.channels())
+        state, known_channels = state_of(model, features, betas), torch.from_numpy(mask).to(self.device)
         given = torch.tensor([True], device=self.device)
-        known = Known(state[..., :MOTION_DIM], mask[None].to(self.device), state[:, 0, SHAPE], given)
+        known = Known(state[..., :MOTION_DIM], known_channels[None], state[:, 0, SHAPE], given)
         guidance = model.config.guidance if guidance is None else guidance
         state = self._sample(prompt, self._noise([seed], size), known, steps or model.config.steps, guidance)
         return replace(self._clips(state, frames)[0], betas=betas)
-
-    def complete(
-        self,
-        prompt: Prompt,
-        constraint: Constraint,
-        seed: int,
-        steps: int | None = None,
-        guidance: float | None = None,
-        cleanup: bool = True,
-    ) -> Clip:
-        """A clip that has every known value exactly, and follows the prompt elsewhere."""
-        return finish(self.sample(prompt, constraint, seed, steps, guidance), constraint, cleanup)
 
     def _encode(self, motions: list[str], people: Sequence[Request], tokens: Tokens) -> tuple[Prompt, list[float]]:
         """The prompts, and how many seconds each action usually takes."""
@@ -167,6 +153,7 @@ class Generator:
             images = torch.stack([tokens[r.image] if r.image else absent for r in people]).to(self.device)
         prompt = Prompt(words[rows], words[[len(rows) + row for row in rows]], images)
         # Captioned spans are cut close to their action, so the usual length gets a little room.
+        # It is then rounded coarsely, so that more requests share a length and go through the network together.
         usual = (self.model.fusion(prompt).log_seconds.exp() + 0.2).clamp(2, WINDOW_FRAMES / FPS).tolist()
         return prompt, [round(seconds / 0.4) * 0.4 for seconds in usual]
 
@@ -192,10 +179,6 @@ class Generator:
                     clips[row] = self._labelled(clip, requests[row], [frames])
         return [clips[row] for row in range(len(requests))]
 
-    def _padded(self, frames: int) -> int:
-        patch = self.model.config.frames_per_token
-        return patch * math.ceil(max(frames, _FEWEST_FRAMES) / patch)
-
     def _noise(self, seeds: list[int], frames: int) -> State:
         """From the CPU, so that a seed means the same on every device."""
         draws = [draw_noise(1, frames, torch.Generator().manual_seed(seed), SHAPE_VARIETY) for seed in seeds]
@@ -210,15 +193,17 @@ class Generator:
     def _free(self, requests: list[Request], prompt: Prompt, frames: int) -> list[Clip]:
         """Motion and body together, with nothing known but what is stated of the body."""
 
-        def fixed(betas: Tensor, rows: list[bool]) -> Known:
+        def fixed(betas: Tensor, mask: list[bool]) -> Known:
+            """Each request's own body, or else these betas, altered to its stated measurements."""
             pairs = zip(requests, betas.cpu().numpy(), strict=True)
-            shapes = np.stack([impose(own if r.body is None else r.body, r.who.stated) for r, own in pairs])
-            return Known(betas=torch.from_numpy(shapes).to(betas), betas_mask=torch.tensor(rows, device=self.device))
+            shapes = np.stack([impose(guess if r.body is None else r.body, r.who.stated) for r, guess in pairs])
+            return Known(betas=torch.from_numpy(shapes).to(betas), betas_mask=torch.tensor(mask, device=self.device))
 
+        # A given body is known from the start. Measurements alone are imposed on the model's first guess at one.
         given = [request.body is not None for request in requests]
-        stated = [known or bool(request.who.stated) for known, request in zip(given, requests, strict=True)]
+        stated = [request.body is not None or bool(request.who.stated) for request in requests]
         known = fixed(torch.zeros(len(requests), BETAS, device=self.device), given) if any(given) else Known()
-        noise = self._noise([request.seed for request in requests], self._padded(frames))
+        noise = self._noise([request.seed for request in requests], padded_length(self.model, frames))
         settings = self._settings(requests[0])
         return self._clips(self._sample(prompt, noise, known, *settings, lambda b: fixed(b, stated)), frames)
 
@@ -232,8 +217,9 @@ class Generator:
             betas = impose(request.body, request.who.stated)
 
         def sample(part: int | str, constraint: Constraint, seed: int) -> Clip:
-            own = self._encode([part], [request], tokens)[0] if isinstance(part, str) else _rows(prompt, [part])
-            return self.sample(own, constraint, seed, request.steps, 1.0 if part == "" else request.guidance)
+            words = self._encode([part], [request], tokens)[0] if isinstance(part, str) else _rows(prompt, [part])
+            guidance = 1.0 if part == "" else request.guidance  # with no words there is nothing to follow
+            return self.sample(words, constraint, seed, request.steps, guidance)
 
         clip, counts = Director(request, betas, usual, sample).clip()
         return self._labelled(clip, request, counts)
@@ -257,5 +243,7 @@ def _rows(prompt: Prompt, rows: list[int]) -> Prompt:
 def run_jobs(jobs: Sequence[Job], warn: Callable[[str], None]) -> Iterator[Clip]:
     """One clip a job, in order, with each model loaded once."""
     load, runs = cache(Generator), groupby(jobs, lambda job: job.model)
-    clips = chain.from_iterable([load(*model).generate([job.request for job in run], warn) for model, run in runs])
+    # A list, so that every model is loaded and every request checked before the first clip is made.
+    streams = [load(*model).generate([job.request for job in run], warn) for model, run in runs]
+    clips = chain.from_iterable(streams)
     return (in_place(clip) if job.in_place else clip for job, clip in zip(jobs, clips, strict=True))

@@ -6,7 +6,7 @@ import numpy as np
 
 from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of, sample, turn_pelvis
-from iam_cli.engine.motion.curves import rates
+from iam_cli.engine.motion.curves import rates, steps
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, length
 
 SPARE_FRAMES = 40  # how much longer than the loop its draft is
@@ -22,7 +22,7 @@ def states(clip: Clip) -> Array:
 def best_lap(draft: Clip, frames: int, exact: bool) -> Clip:
     """About `frames` of the draft and one frame more, which is most like the first. With `exact` it is retimed."""
     state = states(draft)
-    effort = np.cumsum(np.linalg.norm(np.diff(state, axis=0, prepend=state[:1]), axis=1))
+    effort = np.cumsum(np.linalg.norm(steps(state), axis=1))
     choices = []
     for period in range(max(frames - _MOST_STRETCH, round(0.7 * frames)), frames + _MOST_STRETCH):
         mismatch = np.linalg.norm(state[period:] - state[:-period], axis=1)
@@ -40,6 +40,7 @@ def from_a_calm_frame(laps: Clip) -> Clip:
     changes = [length(np.diff(own, axis=0)).mean(1) for own in (joints, joints - joints[:, :1])]
     changes.append(np.linalg.norm(np.diff(laps.rotations, axis=0), axis=(2, 3)).mean(1))
     rank = np.max([change.argsort().argsort() for change in changes], 0) / (len(laps) - 1)
+    # The cut is the step before the first frame. Of the calmest quarter of the steps, the earliest is taken.
     start = int(np.roll(np.maximum(rank, 0.25), 1).argmin())
     root = np.concatenate([laps.root[start:-1], laps.root[:start] + (laps.root[-1] - laps.root[0]) * FLOOR_PLANE])
     return at_origin(replace(laps, root=root, rotations=np.roll(laps.rotations[:-1], -start, 0)))

@@ -15,9 +15,7 @@ from iam_cli.engine.generation.options import Model, Options, Reader
 from iam_cli.engine.generation.request import Request
 
 MOST_CLIPS = 100_000
-_TRUTH = dict.fromkeys(("1", "true", "yes", "y", "on", "x"), True) | dict.fromkeys(
-    ("0", "false", "no", "n", "off"), False
-)
+_YES, _NO = ("1", "true", "yes", "y", "on", "x"), ("0", "false", "no", "n", "off")
 _LISTS = ("then", "keyframe", "target")  # a cell holds several, with bars between
 
 
@@ -43,9 +41,9 @@ def _row_options(row: Row, shared: Options, folder: Path) -> Options:
         with naming(f"{row.where}: "):
             own["keyframe"] = [(at, beside(folder, pose)) for at, pose in map(split_keyframe, own["keyframe"])]
     for column in cells.keys() & {"cleanup", "no_cleanup", "loop", "in_place"}:
-        if (truth := _TRUTH.get(cells[column].lower())) is None:
+        if (answer := cells[column].lower()) not in _YES + _NO:
             raise IamError(f"{row.where}: {column} is {cells[column]!r}; it must be true or false.")
-        own[column.removeprefix("no_")] = truth != column.startswith("no_")
+        own[column.removeprefix("no_")] = answer in (_NO if column.startswith("no_") else _YES)
     return replace(shared, **{name: value for name, value in own.items() if value is not None})
 
 
@@ -83,12 +81,9 @@ def plan(shared: Options, table: Path | None, out: str | None, warn: Callable[[s
             stem = _file_stem(options.name, suffix) if options.name else slug(asked[0].summary)
             check_exportable(path := folder if to_file else folder / f"{stem}{suffix}")
             for number, request in enumerate(asked, 1):
-                own = path.with_stem(f"{path.stem}-{number}") if named and options.count > 1 else path
-                jobs.append(
-                    (
-                        Job(request, outputs.named(own) if named else own, options.model, options.in_place, outputs),
-                        named,
-                    )
-                )
+                file = path
+                if named:
+                    file = outputs.named(path.with_stem(f"{path.stem}-{number}") if options.count > 1 else path)
+                jobs.append((Job(request, file, options.model, options.in_place, outputs), named))
     # Names that we choose come last, so that they give way to the user's.
     return [job if named else replace(job, path=outputs.fresh(job.path)) for job, named in jobs]

@@ -21,8 +21,10 @@ _AROUND = 0.75  # seconds of a video on each side of a moment: movement settles 
 def split_moment(text: str) -> tuple[Path, float | None]:
     """The file and the seconds in `kick.npz@1.2`. A file whose own name holds an @ is left whole."""
     name, _, moment = text.rpartition("@")
-    if not name or os.path.exists(text) or not os.path.exists(name):
-        return Path(name if name and moment.replace(".", "").isdigit() and not os.path.exists(text) else text), None
+    if not name or os.path.exists(text):
+        return Path(text), None
+    if not os.path.exists(name):  # neither is there: the error should name the file that was probably meant
+        return Path(name if moment.replace(".", "").isdigit() else text), None
     try:
         return Path(name), float(moment.strip().removesuffix("s").replace(",", "."))
     except ValueError as error:
@@ -56,8 +58,9 @@ def load_pose(
             raise IamError(f"No person was found in {path} at {moment:g} s.")
         moment -= start
     else:
-        clip = (
-            captured() if is_footage(path) else read_pose(path) if path.suffix.lower() == ".json" else load_motion(path)
-        )
+        if is_footage(path):
+            clip = captured()
+        else:
+            clip = read_pose(path) if path.suffix.lower() == ".json" else load_motion(path)
         moment = _check_moment(path, moment, clip.seconds, len(clip) == 1)
     return at_origin(sample(clip, np.array([moment]), FPS))

@@ -1,6 +1,5 @@
 """How well a clip suits its words, by the denoiser's own account. The evaluator plays no part, and stays fair."""
 
-import numpy as np
 import torch
 
 from iam_cli.engine.body.model import skeleton_of
@@ -9,6 +8,7 @@ from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.diffusion.loss import CHANNEL_WEIGHTS
 from iam_cli.engine.diffusion.noise import draw_noise
+from iam_cli.engine.diffusion.states import state_of, to_whole_tokens
 from iam_cli.engine.motion.clip import Clip
 from iam_cli.engine.motion.features import SHAPE, WINDOW_FRAMES, encode
 
@@ -18,10 +18,8 @@ _LEVELS = (0.99, 0.95, 0.88)  # where the action is settled
 @torch.inference_mode()
 def suits(model: Denoiser, prompt: Prompt, clip: Clip) -> float:
     """The log of how much better the clip is recovered from noise with the motion text than without it."""
-    frames, device = min(len(clip), WINDOW_FRAMES), model.mean.device
-    features = np.c_[encode(clip[:frames], skeleton_of(clip.betas)), np.tile(clip.betas, (frames, 1))]
-    features = np.pad(features, [(0, -frames % model.config.frames_per_token), (0, 0)], "edge")
-    clean = ((torch.from_numpy(features).to(model.mean) - model.mean) / model.scale).expand(2, -1, -1)
+    features = to_whole_tokens(model, encode(clip[:WINDOW_FRAMES], skeleton_of(clip.betas)), hold=True)
+    clean, device = state_of(model, features, clip.betas).expand(2, -1, -1), model.mean.device
     context = model.context(model.fusion(prompt.and_without_motion()))
     known = Known(betas=clean[:, 0, SHAPE], betas_mask=torch.ones(2, dtype=torch.bool, device=device))
     noise = draw_noise(1, len(features), torch.Generator().manual_seed(0)).to(device)  # the same for every candidate

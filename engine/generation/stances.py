@@ -23,15 +23,16 @@ _SETTLE = 0.4  # seconds from arriving to reaching
 def _move(frame: Clip, target: Target, place: Array, facing: float, always: bool = False) -> Array:
     """How far the pose `frame` must move from `place` to have the target before it, unless it is in reach."""
     (limbs, side), ahead = limb_of(target.joint), about(Y, facing) @ Z
-    base = about(Y, facing - facing_of(frame)[0]) @ (
-        joints_of(frame)[0, limbs.upper[side]] - frame.root[0] * FLOOR_PLANE
-    )
+    base = joints_of(frame)[0, limbs.upper[side]] - frame.root[0] * FLOOR_PLANE  # the shoulder or the hip
+    base = about(Y, facing - facing_of(frame)[0]) @ base
     offset, span = target.point - base - place * FLOOR_PLANE, span_of(limbs, skeleton_of(frame.betas))
     rise = max(offset[1], 0) if limbs is ARMS else offset[1]  # a hand that must go low crouches
     radius = max(max(span**2 - rise**2, 0) ** 0.5, 0.4 * span if offset[1] < 0 else 0.1)
     near = length(offset * FLOOR_PLANE) <= radius + _LEAN * (limbs is ARMS) and length(offset) >= 0.4 * span
     offset = offset * FLOOR_PLANE - 0.6 * radius * ahead
-    return offset if always else 0 * offset if near else offset - 0.25 * radius * unit(offset)
+    if always:
+        return offset
+    return np.zeros_like(offset) if near else offset - 0.25 * radius * unit(offset)
 
 
 def _going_to(constraint: Constraint, draft: Clip, targets: Sequence[tuple[int, Target]]) -> Constraint:
@@ -41,14 +42,17 @@ def _going_to(constraint: Constraint, draft: Clip, targets: Sequence[tuple[int, 
         key, arrive, last = draft[frame : frame + 1], frame / FPS, path[-1]
         if _move(key, target, place, facing).any():
             x, _, z = target.point - place
-            move = _move(key, target, place, facing := np.arctan2(x, z) - gait.aside, always=True)
-            check_pace(metres := float(length(move)), spare := arrive - (last.seconds or 0), str(target))
+            facing = np.arctan2(x, z) - gait.aside
+            move = _move(key, target, place, facing, always=True)
+            metres, spare = float(length(move)), arrive - (last.seconds or 0)
+            check_pace(metres, spare, str(target))
             place, walk = place + move, metres / USUAL_PACE
             if not gait.pace and spare > walk + _SETTLE:
                 path += [replace(last, seconds=arrive - _SETTLE - walk), Waypoint(place[0], place[2], arrive - _SETTLE)]
         path.append(Waypoint(place[0], place[2], arrive))
     frames = max(targets[-1][0] + 1, 2)
     places, courses = along_path(Direction(path=path), np.ones(frames), np.full(frames, gait.aside))
+    # The figure starts facing +Z, and turns to its way within a second.
     courses -= (np.remainder(courses[0] + np.pi, 2 * np.pi) - np.pi) * ramp(np.arange(frames), min(FPS, frames - 1), 0)
     return replace(constraint.with_route(0, places - places[0], courses), sway=SWAY)
 

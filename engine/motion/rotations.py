@@ -118,3 +118,8 @@ def blend(start: Float[Array, "*batch 3 3"], end: Float[Array, "*batch 3 3"], sh
 def heading(rotations: Float[Array, "*batch 3 3"]) -> Float[Array, "*batch"]:
     """The angle about Y from +Z to the rotated forward axis; positive is to the body's left."""
     return np.arctan2(rotations[..., 0, 2], rotations[..., 2, 2])
+
+
+def twist(rotations: Float[Array, "*batch 3 3"]) -> Float[Array, "*batch"]:
+    """The angle of the nearest turn about Y. Unlike the heading, it does not flip when the body bends past level."""
+    return np.arctan2(rotations[..., 0, 2] - rotations[..., 2, 0], rotations[..., 0, 0] + rotations[..., 2, 2])

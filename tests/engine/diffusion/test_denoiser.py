@@ -7,9 +7,10 @@ from torch.testing import assert_close
 
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
+from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.text import Words
 from iam_cli.engine.diffusion.config import DenoiserConfig
-from iam_cli.engine.diffusion.denoiser import Denoiser, Known
+from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.diffusion.loss import body_loss
 from iam_cli.engine.diffusion.masks import draw_masks, spread
 from iam_cli.engine.diffusion.noise import draw_noise
