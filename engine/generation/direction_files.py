@@ -144,11 +144,9 @@ def _prompts(rows: list[Row]) -> list[str]:
             if start is None:
                 raise IamError(f"{row.where}: this motion needs a start, since the one before it has no end.")
             lengths.append(end - start)
-        if lengths and not (
-            SECONDS[0] - 1e-9 <= min(lengths) and max(lengths) <= min(min(lengths) + _SLACK, SECONDS[1])
-        ):
+        if not all(SECONDS[0] - 1e-9 <= seconds <= min(min(lengths) + _SLACK, SECONDS[1]) for seconds in lengths):
             stated = " and ".join(f"{seconds:g}" for seconds in lengths)
-            raise IamError(f"{row.where}: this motion lasts {stated} s. Give one length, from {SECONDS[0]} s up.")
+            raise IamError(f"{row.where}: this motion lasts {stated} s. Give one length: {SECONDS[0]} to {SECONDS[1]}.")
         prompts.append(f"{part.motion}:{lengths[0]:.6f}s" if lengths else part.motion)
         now = start + lengths[0] if lengths and start is not None else None
     return prompts
