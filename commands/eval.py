@@ -64,8 +64,8 @@ def evaluate(
     if clips:
         stray = options | {"checkpoint": checkpoint, "backbone": backbone, "condition": condition}
         stray |= {"no-cleanup": no_cleanup or None}
-    for name in (name for name, value in stray.items() if value is not None):
-        raise typer.BadParameter(f"it goes with {'--dataset' if clips else 'clips'}.", param_hint=f"--{name}")
+    if given := [name for name, value in stray.items() if value is not None]:
+        raise typer.BadParameter(f"it goes with {'--dataset' if clips else 'clips'}.", param_hint=f"--{given[0]}")
     from iam_cli.engine.evaluation.clips import CLIP_METRICS
     from iam_cli.engine.evaluation.gate import failures, parse_requirement
     from iam_cli.engine.evaluation.saving import report_paths, save_findings

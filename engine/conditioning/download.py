@@ -16,6 +16,11 @@ REVISIONS = {
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
 
+def first_line(error: BaseException) -> str:
+    """What a library's error says, short enough to go inside a message of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+
+
 def encoder_folder(name: str) -> Path:
     """`name` is one of REVISIONS, or a folder that holds FILES."""
     if name not in REVISIONS:
@@ -47,7 +52,7 @@ def _download(name: str, files: Sequence[str], what: str) -> None:
         for file in files:
             hf_hub_download(name, file, revision=REVISIONS[name])
     except Exception as error:  # the hub raises its own, its HTTP client's and the system's errors alike
-        cause = (str(error.__cause__ or error).strip() or type(error).__name__).splitlines()[0]
+        cause = first_line(error.__cause__ or error)
         raise IamError(
-            f"Could not download the {what} {name} ({cause.rstrip('.')}). It is needed once: go online and retry."
+            f"Could not download the {what} {name} ({cause}). It is needed once: go online and retry."
         ) from error

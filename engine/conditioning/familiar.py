@@ -7,7 +7,6 @@ bank also holds activities that the data lacks, and a prompt must be clearly nea
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
@@ -69,8 +68,8 @@ class Bank:
 
 
 @cache
-def bank(path: Path = BANK_FILE) -> Bank:
-    arrays = read_tensors(path, KIND)[1]
+def bank() -> Bank:
+    arrays = read_tensors(BANK_FILE, KIND)[1]
     projection, known, foreign = (arrays[name].astype(np.float32) for name in ("projection", "known", "foreign"))
     return Bank(projection, known, foreign, arrays["names"].tobytes().decode().split("\n"))
 

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from torch.nn import functional as F
 
-from iam_cli.engine.conditioning.download import CLIP, hub_folder
+from iam_cli.engine.conditioning.download import CLIP, first_line, hub_folder
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import reading
 
@@ -54,7 +54,7 @@ def tower(x: Float[Tensor, "batch tokens width"], weights: Mapping[str, Tensor],
         mixed = F.scaled_dot_product_attention(q, k, v, is_causal=causal).transpose(1, 2).flatten(2)
         x = x + dense(mixed, f"{layer}.attn.out_proj.")
         hidden = dense(norm(x, weights, f"{layer}.ln_2"), f"{layer}.mlp.c_fc.")
-        x = x + dense(hidden.mul(1.702).sigmoid_().mul_(hidden), f"{layer}.mlp.c_proj.")
+        x = x + dense(hidden.mul(1.702).sigmoid_().mul_(hidden), f"{layer}.mlp.c_proj.")  # CLIP's "quick" GELU
     return x
 
 
@@ -78,7 +78,7 @@ def _through_open_clip(name: str) -> ImageEncoder:
     try:
         model, prepare = open_clip.create_model_from_pretrained(architecture, pretrained or None)
     except Exception as error:  # an unknown name, a failed download and a damaged file each raise their own
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        cause = first_line(error)
         raise IamError(f"Could not load the image encoder {name} ({cause}). Name one like ViT-B-16/openai.") from error
     model.eval().requires_grad_(False)
     return lambda pictures: F.normalize(model.encode_image(torch.stack([*map(prepare, pictures)])).float(), dim=-1)

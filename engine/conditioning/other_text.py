@@ -5,6 +5,7 @@ from copy import copy, deepcopy
 import torch
 from torch import Tensor
 
+from iam_cli.engine.conditioning.download import first_line
 from iam_cli.engine.conditioning.text import TextEncoder
 from iam_cli.engine.errors import IamError
 
@@ -24,7 +25,7 @@ class OtherTextEncoder(TextEncoder):
                 name, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
             )
         except (OSError, ValueError, AttributeError) as error:
-            raise IamError(f"Could not load the text encoder {name}: {str(error).splitlines()[0]}") from error
+            raise IamError(f"Could not load the text encoder {name}: {first_line(error)}.") from error
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
         self.model = (model.get_encoder() if model.config.is_encoder_decoder else model).eval().requires_grad_(False)

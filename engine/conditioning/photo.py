@@ -61,7 +61,7 @@ def _exact_betas(picture: Picture, person: Sighting) -> Float[Array, "10"] | Non
 
 
 def _evidence(token: Array, person: Sighting, real: bool) -> Float[Array, "2 features"]:
-    """The two regressions' precision and pull, with the prior that each learned taken out."""
+    """The two regressions' precision and pull (precision times mean), less the unit prior that each learned."""
     both_ways = np.stack([proportions(person), proportions(person, mirrored=True)])
     answers = {"token": reader().token(token), "proportions": reader().proportions(both_ways).mean(0)}
     hidden = _BULKY_ERROR / (1 + np.exp(-reader().odds("bulky", "fitted", token)))
@@ -71,6 +71,7 @@ def _evidence(token: Array, person: Sighting, real: bool) -> Float[Array, "2 fea
         mean, log_variance = answer.reshape(2, -1)
         sureness = np.exp(-log_variance.clip(-4, -0.01))
         error = np.array([_REAL_ERROR[name].get(key, np.inf) for key in FEATURES]) + hidden if real else _DRAWN_ERROR
+        # Widening a Gaussian's variance by error squared shrinks its precision and its pull alike.
         total += np.array([sureness - 1, mean.clip(-3, 3) * sureness]) / (1 + (sureness - 1) * error**2)
     return total
 
@@ -90,9 +91,9 @@ def _by_sight(tokens: Float[Array, "2 512"]) -> Float[Array, "people"]:
 def _read(picture: Picture, person: Sighting, encoder: str) -> Photo | None:
     figure, betas = cut_out(picture, person), _exact_betas(picture, person)
     own = image_encoder()([figure])[0]
-    token, clip = own if encoder == CLIP else image_encoder(encoder)([figure])[0], own.numpy()
-    if betas is not None or reader().token.knows(clip):  # one of our own mannequins
-        precision, pull = _evidence(clip, person, real=False)
+    token = own if encoder == CLIP else image_encoder(encoder)([figure])[0]
+    if betas is not None or reader().token.knows(own.numpy()):  # one of our own mannequins
+        precision, pull = _evidence(own.numpy(), person, real=False)
         return Photo(token, betas, crowd().fit(precision, pull), bool(pull[FEMALE] > 0))
     lit = brightened(picture, person)
     figure = cut_out(lit, person)

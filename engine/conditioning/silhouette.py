@@ -49,6 +49,7 @@ def proportions(person: Sighting, mirrored: bool = False) -> Float[Array, "cues"
     lengths = np.hypot(*flat.T) + 1e-6
     along = flat / lengths[:, None]
     scale = ((seen + 0.01) @ lengths) / ((seen + 0.01) @ np.hypot(*solid.T[:2]))  # pixels a metre
+    # Each cut is two rays outward from the part's axis, and its reach is how far they stay inside the mask.
     part = np.repeat(np.arange(len(_PARTS)), [len(shares) for *_, shares in _PARTS])
     centres = starts[part] + np.concatenate([shares for *_, shares in _PARTS])[:, None] * flat[part]
     sideways = flip * scale * along[part, ::-1] * (1, -1)
@@ -76,14 +77,16 @@ def outline(picture: Picture, box: Box) -> Float[Array, "cues"]:
     corners = np.r_[middle - size / 2, middle + size / 2].round().astype(int)
     # JPEG keeps brightness sharper than colour.
     grey = np.array(Image.fromarray(picture).convert("L"), np.float32)
-    ground = np.median(grey[tuple(slice(max(corners[axis], 0), corners[axis + 2], 4) for axis in (1, 0))])
+    ground = np.median(grey[max(corners[1], 0) : corners[3] : 4, max(corners[0], 0) : corners[2] : 4])
     part = Image.fromarray(grey - ground).crop(corners.tolist()).resize(_WINDOW, Image.Resampling.BILINEAR)
     contrast, grey = np.abs(np.array(part)), np.array(part) + ground
+    # How much of a pixel the figure covers is its contrast, over the strongest within three pixels.
     strongest = contrast
     for axis in (0, 1):
         strongest = np.max([np.roll(strongest, step, axis) for step in range(-3, 4)], 0)
     cover = (1.6 * contrast / strongest.clip(30) - 0.3).clip(1e-6, 1)
     rows = cover.sum(1)
+    # The ends are where a little area has built up, which a stray pixel does not move.
     crown, sole = np.interp([30, rows.sum() - 60], np.r_[0, rows.cumsum()], np.arange(height + 1))
     centre, tall = cover.sum(0) @ (np.arange(width) + 0.5) / rows.sum(), sole - crown
     x, y = np.meshgrid(np.linspace(-0.36, 0.36, 240), (np.arange(6 * _BANDS) + 0.5) / (6 * _BANDS))
@@ -92,6 +95,7 @@ def outline(picture: Picture, box: Box) -> Float[Array, "cues"]:
     light = cover * grey / (np.average(grey, weights=cover) + 1)
     flesh, shade = ((v[:, 120:] + v[:, 119::-1]) / 2 for v in (_at(f, shares) for f in (cover, light)))
     outward = np.linspace(0, 1, 120)
+    # The flesh that joins the middle with no gap, which leaves the arms out.
     trunk = np.minimum.accumulate(np.maximum(flesh, outward < 0.1), 1)
     strips = [(shade * (outward // 0.08 == strip)).mean(1) for strip in range(4)]
     profiles = np.array([flesh.mean(1), trunk.mean(1), (flesh * outward).mean(1), *strips])

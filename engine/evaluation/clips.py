@@ -1,5 +1,7 @@
 """Figures for clips that stand alone, with no dataset to hold them against."""
 
+import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from iam_cli.engine.body.model import skeleton_of
+from iam_cli.engine.errors import IamError
 from iam_cli.engine.evaluation.metrics import cosines, means
 from iam_cli.engine.evaluation.physical import PHYSICAL, physical_figures
 from iam_cli.engine.evaluation.saving import Findings
@@ -49,36 +52,39 @@ class Judge:
     def _match(self, clip: Clip, prompt: str) -> float:
         """The cosine between the prompt and the motion, averaged over windows of a long clip."""
         model, features = self._model[0], encode(resample(clip, FPS), skeleton_of(clip.betas))
-        windows = np.array_split(features, -(-len(features) // WINDOW_FRAMES))
+        windows = np.array_split(features, math.ceil(len(features) / WINDOW_FRAMES))
         return float(cosines(model.embed_motions(windows), model.embed_texts([prompt])).mean())
 
     def __call__(self, clip: Clip) -> Verdict:
         prompt = str(self.motion or clip.meta.get("motion") or "").strip()
-        matched = bool(prompt) and clip.seconds >= _SHORTEST_MATCH
-        figures = physical_figures(clip) | {"prompt_match": self._match(clip, prompt) if matched else None}
-        short = [name for name, value in figures.items() if value is None and (prompt or name in PHYSICAL)]
-        notes = [f"It is too short for {', '.join(short)}."] * bool(short)
-        notes += ["It holds no prompt to match; --motion gives one."] * (not prompt)
-        return Verdict(figures, notes, prompt, self._model[1] if matched else None)
+        if re.search("[\ud800-\udfff]", prompt):
+            raise IamError("The prompt is not UTF-8 text. Check the encoding of the terminal or script.")
+        figures = physical_figures(clip)
+        short, notes, match = [name for name, value in figures.items() if value is None], [], None
+        if not prompt:
+            notes.append("It holds no prompt to match; --motion gives one.")
+        elif clip.seconds < _SHORTEST_MATCH:
+            short.append("prompt_match")
+        elif not self._model[0].can_read(prompt):  # a long sequence's prompts, joined
+            notes.append("Its prompt is too long to match; --motion can give a shorter one.")
+        else:
+            match = self._match(clip, prompt)
+        if short:
+            notes.insert(0, f"It is too short for {', '.join(short)}.")
+        return Verdict(figures | {"prompt_match": match}, notes, prompt, None if match is None else self._model[1])
 
 
 def clip_findings(verdicts: list[tuple[str, Verdict]]) -> Findings:
     """From each clip's name and verdict."""
     rows = [(name, verdict.figures) for name, verdict in verdicts]
-    rows += [("Mean", {**means(figures for _, figures in rows)})] * (len(rows) > 1)
+    if len(rows) > 1:
+        rows.append(("Mean", {**means(figures for _, figures in rows)}))
     cells = [[label, *(cell(metric, figures.get(metric)) for metric in CLIP_METRICS)] for label, figures in rows]
+    table = Table("Clips", ["Clip", *(COLUMNS[metric][0] for metric in CLIP_METRICS)], cells)
     notes = [f"Prompts were matched by evaluator {digest}." for digest in {v.evaluator for _, v in verdicts} if digest]
     warnings = [f"{name}: {note}" for name, verdict in verdicts for note in verdict.notes]
     facts = [
-        {
-            "path": name,
-            **verdict.figures,
-            "motion": verdict.motion,
-            "evaluator": verdict.evaluator,
-            "notes": verdict.notes,
-        }
-        for name, verdict in verdicts
+        {"path": name, **own.figures, "motion": own.motion, "evaluator": own.evaluator, "notes": own.notes}
+        for name, own in verdicts
     ]
-    return Findings(
-        [Table("Clips", ["Clip", *(COLUMNS[metric][0] for metric in CLIP_METRICS)], cells)], notes, warnings, facts
-    )
+    return Findings([table], notes, warnings, facts)

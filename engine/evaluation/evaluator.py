@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from iam_cli.engine.conditioning.fusion import ReadsText, normed
 from iam_cli.engine.conditioning.network import Network
-from iam_cli.engine.conditioning.text import MINILM, Words, text_encoder
+from iam_cli.engine.conditioning.text import MINILM, MOST_TOKENS, Words, text_encoder
 from iam_cli.engine.conditioning.transformer import WAVES, Blocks, waves
 from iam_cli.engine.motion.features import MOTION_DIM, WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import Array
@@ -86,6 +86,9 @@ class Evaluator(Network):
             real = torch.arange(features.shape[1]) < torch.tensor([len(motion) for motion in held])[:, None]
             embedded[rows] = self.motion(features.to(device), real.to(device)).cpu().numpy()
         return embedded
+
+    def can_read(self, text: str) -> bool:
+        return len(text_encoder(self.config.text_encoder).tokenizer.encode(text)) <= MOST_TOKENS
 
     @torch.inference_mode()
     def embed_texts(self, texts: Sequence[str]) -> Float[Array, "texts width"]:

@@ -1,14 +1,17 @@
 """Each body's portrait, read as a photo is. That is slow, so the dataset's folder keeps it."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from iam_cli.engine.conditioning.download import CLIP
 from iam_cli.engine.conditioning.photo import Photo, photo_of
 from iam_cli.engine.conditioning.reader import READER_FILE
 from iam_cli.engine.data.portraits import plain_portrait
@@ -21,8 +24,9 @@ from iam_cli.engine.progress import Progress
 _KIND, _FILE = "read portraits", "evaluation-portraits.safetensors"
 
 
-def _read(bodies: list[Array]) -> list[dict[str, Array]]:
-    photos = (photo_of(plain_portrait(betas), name="The portrait of one of the bodies") for betas in bodies)
+def _read(encoder: str, bodies: list[Array]) -> list[dict[str, Array]]:
+    name = "The portrait of one of the bodies"
+    photos = (photo_of(plain_portrait(betas), name=name, encoder=encoder) for betas in bodies)
     return [{part: np.asarray(v, np.float32) for part, v in vars(photo).items() if v is not None} for photo in photos]
 
 
@@ -31,14 +35,17 @@ def _photo(arrays: Mapping[str, Array], key: str) -> Photo:
     return Photo(torch.tensor(token), betas, np.asarray(fit), bool(female))
 
 
-def read_portraits(folder: Path, bodies: list[Array], pool: Executor, progress: Progress) -> list[Photo]:
+def read_portraits(folder: Path, bodies: list[Array], encoder: str, pool: Executor, progress: Progress) -> list[Photo]:
+    """`encoder` makes the tokens, and must be the one that the model was trained beside."""
     reader, arrays = hashlib.sha256(READER_FILE.read_bytes()).hexdigest(), {}
     with suppress(IamError):  # a cache that is missing or damaged is made again
         header, stored = read_tensors(folder / _FILE, _KIND)
         arrays = stored if header["reader"] == reader else {}
-    keys = [hashlib.sha256(betas.tobytes()).hexdigest()[:16] for betas in bodies]
+    salt = b"" if encoder == CLIP else os.fsencode(encoder)
+    keys = [hashlib.sha256(betas.tobytes() + salt).hexdigest()[:16] for betas in bodies]
     if missing := {key: betas for key, betas in zip(keys, bodies, strict=True) if f"{key}.token" not in arrays}:
-        for done, (key, parts) in enumerate(zip(missing, spread(pool, _read, [*missing.values()], 10), strict=True), 1):
+        found = spread(pool, partial(_read, encoder), [*missing.values()], 10)
+        for done, (key, parts) in enumerate(zip(missing, found, strict=True), 1):
             arrays |= {f"{key}.{part}": array for part, array in parts.items()}
             progress("Reading portraits", done, len(missing))
         with suppress(IamError):  # the folder may be read-only

@@ -1,16 +1,15 @@
 """The evaluation on a dataset: every model under every condition, over seeded repeats."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import numpy as np
 
+from iam_cli.engine.conditioning.photo import Photo
 from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset
 from iam_cli.engine.devices import choose_device
 from iam_cli.engine.errors import IamError
@@ -23,8 +22,8 @@ from iam_cli.engine.evaluation.report import COPY_MM, REAL, Report, Row
 from iam_cli.engine.evaluation.scoring import Scored
 from iam_cli.engine.evaluation.settings import Settings
 from iam_cli.engine.evaluation.tally import Tally
-from iam_cli.engine.evaluation.trials import Cast, Describe, Trial
-from iam_cli.engine.evaluation.workers import spread, workers
+from iam_cli.engine.evaluation.trials import Body, Cast, Describe, Trial
+from iam_cli.engine.evaluation.workers import cores, spread, workers
 from iam_cli.engine.generation.generator import Generator
 from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.progress import Progress, silent
@@ -46,12 +45,21 @@ class _Queued:
     generated: dict[str, Iterator[dict[str, Scored]]]
 
 
-def _queue(pool: Executor, settings: Settings, models: Mapping[str, Path], trials: list[Trial]) -> _Queued:
-    def each(work: Any, *arguments: Path) -> Iterator[Any]:
-        return spread(pool, partial(work, settings, *arguments), trials, _TASK)
-
-    texts, real = each(scoring.embed_captions), each(scoring.score_real)
-    return _Queued(trials, texts, real, {name: each(scoring.score_generated, path) for name, path in models.items()})
+def _queue(
+    pool: Executor,
+    settings: Settings,
+    models: Mapping[str, Path],
+    trials: list[Trial],
+    portraits: Mapping[str, Mapping[Body, Photo]],
+) -> _Queued:
+    """`portraits` are by the names of the models that are shown them."""
+    texts = spread(pool, partial(scoring.embed_captions, settings), trials, _TASK)
+    real = spread(pool, partial(scoring.score_real, settings), trials, _TASK)
+    generated = {}
+    for name, path in models.items():
+        own = [replace(trial, image=portraits[name][trial.body]) for trial in trials] if name in portraits else trials
+        generated[name] = spread(pool, partial(scoring.score_generated, settings, path), own, _TASK)
+    return _Queued(trials, texts, real, generated)
 
 
 def _planted(dataset: Dataset, describe: Describe, seed: int) -> list[Query | None]:
@@ -94,7 +102,7 @@ def evaluate(
     if not cast.spans:
         raise IamError(
             f"Too few clips: {folder} has none in its {settings.split} split. "
-            "Hold some out with a split column in the captions table, or pass --split train."
+            "Hold some out with `iam prepare --split`, or pass --split train."
         )
     # Everything is opened here first, so that a bad file or device stops the run before any work.
     choose_device(settings.device)
@@ -107,12 +115,15 @@ def evaluate(
             f"There is no zero-shot table: no {settings.split} performer is named and new to training."
         )
     count = min(settings.clips, len(cast.spans))
-    worthwhile = min(os.cpu_count() or 1, _MOST_WORKERS, 1 + settings.repeats * count // _SPANS_A_WORKER)
+    worthwhile = min(cores(), _MOST_WORKERS, 1 + settings.repeats * count // _SPANS_A_WORKER)
     with workers(settings.workers or worthwhile) as pool:
-        pictured = {"image", "both"} & set(settings.conditions_for(tokens=len(quantised) == len(models)))
-        images = read_portraits(folder, [body.betas for body in cast.bodies], pool, progress) if pictured else None
+        portraits, bodies = {}, [body.betas for body in cast.bodies]
+        for name, generator in loaded.items():
+            if {"image", "both"} & set(settings.conditions_for(tokens=name in quantised)):
+                photos = read_portraits(folder, bodies, generator.model.config.image_encoder, pool, progress)
+                portraits[name] = dict(zip(cast.bodies, photos, strict=True))
         queued = [
-            _queue(pool, settings, models, cast.draw(count, Random(f"{settings.seed} {repeat}"), images))
+            _queue(pool, settings, models, cast.draw(count, Random(f"{settings.seed} {repeat}")), portraits)
             for repeat in range(settings.repeats)
         ]
         rebuilds = {

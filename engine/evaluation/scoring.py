@@ -16,6 +16,7 @@ from iam_cli.engine.evaluation.physical import physical_figures
 from iam_cli.engine.evaluation.settings import Settings
 from iam_cli.engine.evaluation.shape import shape_errors
 from iam_cli.engine.evaluation.trials import Trial
+from iam_cli.engine.generation.direction import Part
 from iam_cli.engine.generation.generator import Generator
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.clip import Clip, at_origin
@@ -38,12 +39,11 @@ class Scored:
 
 
 @cache
-def evaluator_on(path: Path, device: str) -> tuple[Evaluator, str]:
-    model, digest = Evaluator.load(path)
-    return model.to(choose_device(device)), digest
+def _evaluator_on(path: Path, device: str) -> Evaluator:
+    return Evaluator.load(path)[0].to(choose_device(device))
 
 
-generator_on = cache(Generator)
+_generator_on = cache(Generator)
 
 
 def _features(clip: Clip) -> Float[Array, "frames 272"]:
@@ -51,7 +51,7 @@ def _features(clip: Clip) -> Float[Array, "frames 272"]:
 
 
 def _score(settings: Settings, clips: list[Clip]) -> list[Scored]:
-    embeddings = evaluator_on(settings.evaluator, settings.device)[0].embed_motions([_features(c) for c in clips])
+    embeddings = _evaluator_on(settings.evaluator, settings.device).embed_motions([_features(c) for c in clips])
     return [Scored(own, clip.betas, physical_figures(clip)) for own, clip in zip(embeddings, clips, strict=True)]
 
 
@@ -66,7 +66,7 @@ def _jittered(clip: Clip, seed: int) -> Clip:
 
 
 def embed_captions(settings: Settings, trials: list[Trial]) -> list[Float[Array, "features"]]:
-    return list(evaluator_on(settings.evaluator, settings.device)[0].embed_texts([trial.caption for trial in trials]))
+    return list(_evaluator_on(settings.evaluator, settings.device).embed_texts([trial.caption for trial in trials]))
 
 
 def score_real(settings: Settings, trials: list[Trial]) -> list[dict[str, Scored]]:
@@ -87,8 +87,10 @@ def score_real(settings: Settings, trials: list[Trial]) -> list[dict[str, Scored
 
 
 def _request(settings: Settings, trial: Trial, condition: str, again: bool) -> Request:
+    # In a prompt, the end of "turns by: 90" would be read as its seconds.
+    caption = trial.caption if Part.of(trial.caption).seconds is None else trial.caption.replace(":", " ")
     return Request(
-        trial.caption,
+        caption,
         trial.identity if condition in ("text", "both") else "",
         image=trial.image if condition in ("image", "both") else None,
         seconds=trial.seconds(),
@@ -99,7 +101,7 @@ def _request(settings: Settings, trial: Trial, condition: str, again: bool) -> R
 
 def score_generated(settings: Settings, checkpoint: Path, trials: list[Trial]) -> list[dict[str, Scored]]:
     """All conditions at once, since they share their texts, and from the same seeds, so that their rows compare."""
-    generator = generator_on(checkpoint, settings.device)
+    generator = _generator_on(checkpoint, settings.device)
     conditions = settings.conditions_for(isinstance(generator.model, TokenModel))
     asked = [(trial, condition, False) for trial in trials for condition in conditions]
     asked += [(trial, settings.headline, True) for trial in trials if trial.repeated]
@@ -118,7 +120,7 @@ def score_generated(settings: Settings, checkpoint: Path, trials: list[Trial]) -
 @torch.inference_mode()
 def rebuild_errors(settings: Settings, checkpoint: Path, trials: list[Trial]) -> list[dict[str, float]]:
     """Real motion through the codes and back: each joint's mean error, with and without the drift of the path."""
-    model, errors = generator_on(checkpoint, settings.device).model, []
+    model, errors = _generator_on(checkpoint, settings.device).model, []
     assert isinstance(model, TokenModel)
     for clip in (at_origin(trial.real(trial.body)) for trial in trials):
         state = np.hstack([_features(clip), np.tile(clip.betas, (len(clip), 1))])

@@ -30,8 +30,9 @@ class Settings:
     def __post_init__(self) -> None:
         for name, limits in _LIMITS.items():
             check_range(name, getattr(self, name), limits)
-        for condition in set(self.conditions) - {*CONDITIONS, "all"}:
-            raise IamError(f"--condition is {condition!r}; it must be one of {', '.join(CONDITIONS)} or all.")
+        for condition in self.conditions:
+            if condition not in (*CONDITIONS, "all"):
+                raise IamError(f"--condition is {condition!r}; it must be one of {', '.join(CONDITIONS)} or all.")
 
     def conditions_for(self, tokens: bool) -> tuple[str, ...]:
         if self.conditions and "all" not in self.conditions:
@@ -46,8 +47,9 @@ class Settings:
 
 def named_models(backbones: list[str], checkpoints: list[Path]) -> dict[str, Path]:
     """Checkpoints by the names that their rows get: the shipped ones first, and both of those if none is named."""
-    for backbone in {name.lower() for name in backbones} - set(_SHIPPED):
-        raise IamError(f"--backbone is {backbone!r}; it must be {' or '.join(_SHIPPED)}.")
-    models = {name.lower(): _SHIPPED[name.lower()] for name in backbones or (() if checkpoints else _SHIPPED)}
+    names = [name.lower() for name in backbones] if backbones or checkpoints else list(_SHIPPED)
+    if unknown := [name for name in names if name not in _SHIPPED]:
+        raise IamError(f"--backbone is {unknown[0]!r}; it must be {' or '.join(_SHIPPED)}.")
+    models = {name: _SHIPPED[name] for name in names}
     # A run folder may well be called `rvq` too.
     return models | {f"./{path}" if str(path) in _SHIPPED else str(path): path for path in checkpoints}

@@ -38,11 +38,11 @@ class Trial:
     caption: str
     body: Body
     identity: str
-    image: Photo | None  # the body's portrait
     stand_in: Body  # another body, on which the same span is scored as real motion
     zero_shot: bool  # neither the performer nor the body was trained on
     repeated: bool
     seed: int
+    image: Photo | None = None  # the body's portrait
 
     def stretch(self) -> float:
         return time_scale(np.array(self.take.betas, np.float32), self.body.betas, self.body.age)
@@ -92,12 +92,12 @@ class Cast:
     def _performer(self, span: Span) -> str:
         """Without a name, a real body tells who it is."""
         take = self.takes[span.take]
-        return span.performer or (str(take.betas) if take.identities else "")
+        return span.performer.casefold() or (str(take.betas) if take.identities else "")
 
     def is_new(self, span: Span) -> bool:
         return self._performer(span) not in self._trained
 
-    def draw(self, most: int, rng: Random, images: list[Photo] | None = None) -> list[Trial]:
+    def draw(self, most: int, rng: Random) -> list[Trial]:
         """Shortest first, so that neighbours batch together."""
         trials = []
         for number, span in enumerate(rng.sample(self.spans, min(most, len(self.spans)))):
@@ -110,14 +110,13 @@ class Cast:
             trial = Trial(
                 span,
                 take,
-                rng.choice(span.captions),
-                self.bodies[own],
-                identity,
-                None if images is None else images[own],
-                self.bodies[other],
-                self.is_new(span),
-                number < _REPEATED,
-                rng.getrandbits(48),
+                caption=rng.choice(span.captions),
+                body=self.bodies[own],
+                identity=identity,
+                stand_in=self.bodies[other],
+                zero_shot=self.is_new(span),
+                repeated=number < _REPEATED,
+                seed=rng.getrandbits(48),
             )
             trials.append(trial)
         return sorted(trials, key=Trial.seconds)

@@ -6,11 +6,13 @@ from random import Random
 import pytest
 
 from iam_cli.engine.body.population import SEEN, population
+from iam_cli.engine.conditioning import photo
 from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset, save_dataset
+from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.evaluation import portraits
 from iam_cli.engine.evaluation.evaluator import Evaluator
 from iam_cli.engine.evaluation.trials import Cast
-from iam_cli.engine.files import SHIPPED_EVALUATOR
+from iam_cli.engine.files import SHIPPED_DENOISER, SHIPPED_EVALUATOR
 from iam_cli.engine.formats.motion_files import save_motion
 from iam_cli.engine.motion.rotations import X
 from iam_cli.engine.preparation.identities import describe
@@ -179,3 +181,38 @@ def test_new_performers_get_bodies_that_nothing_trains_on_and_real_bodies_are_ke
     real = replace(whole, takes=[replace(take, identities=["a real person"]) for take in whole.takes])
     for trial in Cast(real, "test", describe).draw(9, Random(0)):
         assert (trial.identity, trial.body.betas.tolist()) == ("a real person", trial.take.betas)
+
+
+def test_a_long_sequence_still_passes_a_physical_gate(iam, walk):
+    save_motion(Path("long.npz"), replace(walk, meta={"motion": ", then ".join(["walks forward slowly"] * 30)}))
+    outcome = iam("eval", "long.npz", "--json", "--require", "skate_ratio<0.5")
+    assert lines(outcome)[0]["prompt_match"] is None and "too long to match" in outcome.err
+    assert iam("eval", "long.npz", "--motion", "caf\udce9").refused("not UTF-8")
+
+
+def one_span(walk, caption="walks", performer=""):
+    return Dataset([Take.of("walk", walk)], [Span(0, 0, 1, [caption], [], "", "test", performer)], [["a person"]])
+
+
+def test_a_caption_is_not_read_as_a_length(iam, walk):
+    save_dataset(Path("data"), one_span(walk, "turns by: 9000"))
+    assert lines(iam("eval", "--dataset", "data", *FEW, "--json"))
+
+
+def test_a_performer_is_not_new_in_other_capitals(walk):
+    whole = one_span(walk, performer="ana")
+    whole.spans.append(replace(whole.spans[0], split="train", performer="Ana"))
+    assert not Cast(whole, "test", describe).is_new(whole.spans[0])
+
+
+def test_each_model_sees_portraits_through_its_own_image_encoder(iam, walk, monkeypatch):
+    shipped = Denoiser.load(SHIPPED_DENOISER)[0]
+    Denoiser(replace(shipped.config, image_encoder="narrow", image_features=8)).save(Path("own.safetensors"), {})
+    clip = photo.image_encoder()
+    monkeypatch.setattr(
+        photo, "image_encoder", lambda name="": (lambda x: clip(x)[:, :8]) if name == "narrow" else clip
+    )
+    save_dataset(Path("data"), one_span(walk))
+    models = ("--backbone", "diffusion", "--checkpoint", "own.safetensors")
+    found = rows(lines(iam("eval", "--dataset", "data", *models, "--condition", "image", "--repeats", 1, "--json"))[0])
+    assert found["all", "own.safetensors", "image"]["v2v_mm"] < 5
