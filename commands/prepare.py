@@ -8,7 +8,9 @@ from iam_cli.commands.options import AsJson, BodyModel, JointMap, SourceFps, Up
 
 
 def _sentence(facts: dict[str, Any]) -> str:
-    time = f"{facts['hours']:.3g} hours" + f" ({3600 * facts['hours']:.0f} s)" * (facts["hours"] < 0.2)
+    time = f"{facts['hours']:.3g} hours"
+    if facts["hours"] < 0.2:
+        time += f" ({3600 * facts['hours']:.0f} s)"
     splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
     return (
         f"Prepared {time}. Spans: {splits}, {facts['derived_spans']:,} derived. "

@@ -133,9 +133,8 @@ def relax_fingers(model: Any, points: Array) -> Array:
             turns[bone] = turns[parent] @ about(knuckles, 0.22 * (kind != "thumb")) @ together
             moved[:, bone] = moved[:, parent] + (heads[:, bone] - heads[:, parent]) @ turns[parent].T
     bones, weights = model.vertex_bone_indices.numpy(), model.vertex_bone_weights.numpy()
-    return ((rotate(turns[bones], vertices[:, :, None] - heads[:, bones]) + moved[:, bones]) * weights[..., None]).sum(
-        2
-    )
+    by_bone = rotate(turns[bones], vertices[:, :, None] - heads[:, bones]) + moved[:, bones]
+    return (by_bone * weights[..., None]).sum(2)
 
 
 def t_pose_turns(heads: dict[str, Array]) -> Array:
@@ -247,6 +246,7 @@ def main() -> None:
     rest = (rest + rest[:, sk.MIRRORED] * FLIP) / 2
     vertices[1:] = vertices[1:].astype(np.float16)
     bones = np.argsort(-weights, 1)[:, :4]
+    waist = anny.Anthropometry(model).waist_vertex_indices
     arrays = {
         "template": vertices[0].astype(np.float32),
         "components": vertices[1:].astype(np.float16),
@@ -256,9 +256,7 @@ def main() -> None:
         "skin_weights": np.take_along_axis(weights, bones, 1),
         "regions": clothing(vertices, rest, faces).astype(np.uint8),
         "hull": hull_vertices(vertices, weights).astype(np.uint16),
-        "rings": rings(lowered, rest, faces, weights, anny.Anthropometry(model).waist_vertex_indices).astype(
-            np.float32
-        ),
+        "rings": rings(lowered, rest, faces, weights, waist).astype(np.float32),
         "volume": volume_form(vertices, faces),
         "people_betas": betas.astype(np.float16),
         "people_traits": np.stack([traits[name] for name in TRAITS], 1).astype(np.float16),

@@ -72,8 +72,9 @@ class Take:
         projected = quaternions[..., :3] / (1 + quaternions[..., 3:])
         values = np.concatenate([clip.root, projected.reshape(len(clip), -1)], 1)
         changes = np.diff(np.round(values * _UNITS).astype("<i4"), axis=0, prepend=0).T
+        folded = (changes << 1) ^ (changes >> 31)  # zigzag coding: 0, -1, 1, -2 become 0, 1, 2, 3
         # Small changes have empty high bytes, and with like bytes side by side they compress about fivefold.
-        planes = np.ascontiguousarray((changes << 1) ^ (changes >> 31), "<i4").view(np.uint8).reshape(-1, 4).T
+        planes = np.ascontiguousarray(folded, "<i4").view(np.uint8).reshape(-1, 4).T
         return cls(name, clip.fps, len(clip), clip.betas.tolist(), zlib.compress(planes.tobytes()))
 
     def unpack(self) -> Clip:
@@ -162,14 +163,11 @@ def save_sharded(folder: Path, shards: list[tuple[str, str]], identities: list[l
 
 
 def _header(folder: Path) -> dict[str, Any]:
-    if not (folder / MOTION_FILE).is_file():
-        cause = (
-            "its preparation was not finished. Run the same"
-            if (folder / SHARDS).is_dir()
-            else f"it holds no {MOTION_FILE}. Make one with"
-        )
-        raise IamError(f"{folder} is not a dataset: {cause} `iam prepare`.")
-    return read_header(folder / MOTION_FILE, "dataset")
+    if (folder / MOTION_FILE).is_file():
+        return read_header(folder / MOTION_FILE, "dataset")
+    if (folder / SHARDS).is_dir():
+        raise IamError(f"{folder} is not a dataset: its preparation was not finished. Run the same `iam prepare`.")
+    raise IamError(f"{folder} is not a dataset: it holds no {MOTION_FILE}. Make one with `iam prepare`.")
 
 
 def load_dataset(folder: Path) -> Dataset:

@@ -15,6 +15,7 @@ from iam_cli.engine.conditioning.download import CLIP
 from iam_cli.engine.conditioning.image import image_encoder
 from iam_cli.engine.data.dataset import Dataset
 from iam_cli.engine.devices import mixed_precision
+from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import PORTRAITS_FILE
 from iam_cli.engine.formats.pictures import Picture
 from iam_cli.engine.formats.tensors import write_tensors
@@ -35,6 +36,8 @@ def poses_of(dataset: Dataset, takes: int = 400, each: int = 12) -> Poses:
     """Frames from all over the training split."""
     rng = np.random.default_rng(0)
     chosen = rng.permutation(sorted({span.take for span in dataset.spans if span.split == "train"}))[:takes]
+    if not len(chosen):
+        raise IamError("Portraits take their poses from the train split, which is empty. Leave out --portraits.")
     return np.concatenate([rng.choice(dataset.takes[take].unpack().rotations, each) for take in chosen])
 
 

@@ -13,6 +13,7 @@ from iam_cli.engine.preparation.grammar import conjugate, expand, inflect, load,
 
 _SUBJECT = re.compile(r"^(a person|someone|the figure)\b")
 _SIDED = re.compile("left|right|clockwise")  # mirroring must still find these words
+_CLAUSE = re.compile(r"\w+~(?! with (@|both|arms) (hands|arms|ak))")
 _KEYS = "qwertyuiop asdfghjkl zxcvbnm"
 _SHORT_FORMS = {"forward": "fwd", "forwards": "fwd", "backward": "bwd", "backwards": "back", "animation": "anim"}
 
@@ -39,11 +40,9 @@ class Label:
 
     def _clause(self, rng: Random) -> str:
         """A short phrase that starts with its verb, and says nothing of stance or speed that a link might gainsay."""
-        phrases = [self._phrase(rng) for _ in range(3)]
-        while not (
-            usable := [phrase for phrase in phrases if re.match(r"\w+~(?! with (@|both|arms) (hands|arms|ak))", phrase)]
-        ):
-            phrases = [self._phrase(rng)]
+        usable = list(filter(_CLAUSE.match, [self._phrase(rng) for _ in range(3)]))
+        while not usable:
+            usable = list(filter(_CLAUSE.match, [self._phrase(rng)]))
         return min(usable[:2], key=len)
 
     def write(self, rng: Random) -> str:
@@ -70,7 +69,8 @@ def _mistyped(caption: str, rng: Random) -> str:
     at = rng.randrange(word.start() + 1, word.end() - 1)
     here, after = caption[at], caption[at + 1]
     beside = _KEYS[(_KEYS.index(here) + rng.choice([-1, 1])) % len(_KEYS)].strip()
-    return caption[:at] + rng.choice([after + here, after, here * 2 + after, beside + after, here]) + caption[at + 2 :]
+    slips = [after + here, after, here * 2 + after, beside + after, here]  # swapped, lost, doubled, mishit, lost
+    return caption[:at] + rng.choice(slips) + caption[at + 2 :]
 
 
 def _as_typed(caption: str, rng: Random) -> str:
@@ -93,11 +93,12 @@ def has_wording(action: str) -> bool:
 
 def topics_of(span: Span) -> list[tuple[str, float]]:
     """The topics that a span's own captions speak of, and how much each counts."""
+    if not span.captions or span.seconds <= 1.5:
+        return []
     text = f"{span.action}: {' | '.join(span.captions)}".lower()
-    found = [
-        (name, topic) for name, topic in load("topics").items() if span.captions and re.search(topic["when"], text)
+    return [
+        (name, topic.get("weight", 0.4)) for name, topic in load("topics").items() if re.search(topic["when"], text)
     ]
-    return [(name, topic.get("weight", 0.4)) for name, topic in found if span.seconds > 1.5]
 
 
 def verbs_in(captions: Iterable[str]) -> set[str]:

@@ -70,19 +70,23 @@ def gait_labels(cycle: Cycle, running: bool, roll: float) -> list[tuple[str, str
     speed = float(np.hypot(x, z))
     if running and speed < 0.25:
         return [("jog in place", "", 0.0)]
-    if speed < 0.25 or running != (speed > 1.9) and (speed > 2.1 or speed < 1.3):
+    if speed < 0.25 or (speed < 1.3 if running else speed > 2.1):  # the pace gainsays the span's action
         return []
     gait = "walk" if not running else "jog" if speed < 3.15 else "run"
     if z < 1.5 * abs(x):
         sideways, backward = abs(x) > 1.5 * abs(z), -z > 1.5 * abs(x)
         usable = gait != "run" and abs(cycle.spin) < 25 and (sideways or backward)
-        return [(f"{gait} {'aside' if sideways else 'back'}", way_of(x), 0.0)] * bool(usable)
+        return [(f"{gait} {'aside' if sideways else 'back'}", way_of(x), 0.0)] if usable else []
     sign = float(np.sign(cycle.spin) or 1)
     circle = (f"{gait} circle", way_of(sign), sign * max(abs(cycle.spin), 62 + 20 * roll))
     if abs(cycle.spin) > 25:
-        return [circle] * (speed > 0.6 and abs(cycle.spin) < 110)
-    pace = "" if running or 0.95 < speed < 1.35 else " slowly" if speed <= 0.95 else " quickly"
-    labels = [(f"{gait} ahead{pace}", "", 0.0)] * (not 0.85 < speed <= 0.95)
+        return [circle] if speed > 0.6 and abs(cycle.spin) < 110 else []
+    labels = []
+    if not 0.85 < speed <= 0.95:  # which is neither clearly slow nor usual
+        pace = "" if running or 0.95 < speed < 1.35 else " slowly" if speed <= 0.95 else " quickly"
+        labels.append((f"{gait} ahead{pace}", "", 0.0))
     if speed > 0.8 and roll < (0.6 if running else 0.2):
         labels.append((f"{gait} curve", way_of(sign), sign * (16 + 20 * roll)))
-    return labels + [circle] * (0.8 < speed < 3.8 and roll > (0.7 if running else 0.85))
+    if 0.8 < speed < 3.8 and roll > (0.7 if running else 0.85):
+        labels.append(circle)
+    return labels

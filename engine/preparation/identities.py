@@ -91,9 +91,8 @@ def describe(person: Person, rng: Random) -> str:
     before = [
         f"{_any('degrees', rng)} {word}" if " " not in word and rng.random() < 0.1 else word for word in picked["is"]
     ]
-    after = [f"{rng.choice(['with', 'with', 'with', 'of', 'who has', ','])} {' and '.join(picked['has'])}"] * bool(
-        picked["has"]
-    )
+    link = rng.choice(["with", "with", "with", "of", "who has", ","])
+    after = [f"{link} {' and '.join(picked['has'])}"] if picked["has"] else []
     if states_age and rng.random() < 0.5:
         before.insert(rng.randint(0, len(before)), rng.choice(["{}-year-old", "{} year old"]).format(round(person.age)))
     elif states_age:
@@ -111,9 +110,8 @@ def describe(person: Person, rng: Random) -> str:
         parts = ["a", noun, *after, rng.choice(["who is", "who looks", ","]), " and ".join(before)]
     else:
         parts = ["she is" if person.female else "he is", " and ".join(before), *after]
-    return (
-        re.sub(r"^a (?=[aeiou])", "an ", " ".join(" ".join(parts).split()).replace(" ,", ",").strip(", ")) or "person"
-    )
+    sentence = " ".join(" ".join(parts).split()).replace(" ,", ",").strip(", ")
+    return re.sub(r"^a (?=[aeiou])", "an ", sentence) or "person"
 
 
 def describe_real(betas: Array, female: bool | None, rng: Random) -> list[str]:
@@ -146,7 +144,8 @@ def _mentions() -> re.Pattern[str]:
     looks |= {*_split(load("identities")["degrees"]), *_split(load("identities")["looks"])}
     look = "|".join([r"\d+[ -]years?[ -]old", *map(re.escape, sorted(looks, key=lambda words: (-len(words), words)))])
     people = "|".join(_split(load("identities")["people"]))
-    mention = rf"(?:(?:{look})(?:,? and |,? )){{0,6}}(?:{people})\b(?![ -](?:eight|8|of\b|like))"
+    other_sense = r"[ -](?:eight|8|of\b|like|skating)|(?:['’]s)? pose\b"  # a figure eight, or the child's pose
+    mention = rf"(?:(?:{look})(?:,? and |,? )){{0,6}}(?:{people})\b(?!{other_sense})"
     return re.compile(rf"(?:^|\b(like |as if |as |be |imitat\w+ |mimic\w+ )?(a|an|the|this) ){mention}", re.I)
 
 
@@ -154,10 +153,10 @@ def without_identity(caption: str) -> str:
     """A motion caption that says nothing of whose body moves. A likeness, as in "like an old man", tells the manner."""
 
     def anyone(found: re.Match[str]) -> str:
-        plain = found[1] or re.fullmatch(r"(\w+ )?(person|figure)", found[0], re.I) and found[2]
-        return (
-            found[0] if plain else f"{found[2]} person" if (found[2] or "").lower() in ("the", "this") else "a person"
-        )
+        likeness, article = found[1], found[2] or ""
+        if likeness or (article and re.fullmatch(r"(\w+ )?(person|figure)", found[0], re.I)):
+            return found[0]
+        return f"{article} person" if article.lower() in ("the", "this") else "a person"
 
     caption = _mentions().sub(anyone, caption)
     for words, neutral in _PRONOUNS:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from random import Random
 
 import numpy as np
@@ -107,5 +107,5 @@ def _label(part: Clip, span: Span) -> Label:
 def measured_labels(clip: Clip, span: Span) -> list[Label]:
     """The span in windows short enough for one sentence each."""
     edges = np.linspace(span.start, span.end, math.ceil(span.seconds / _WINDOW) + 1).round(3).tolist()
-    windows = [replace(span, start=start, end=end) for start, end in zip(edges, edges[1:], strict=False)]
+    windows = [replace(span, start=start, end=end) for start, end in pairwise(edges)]
     return [_label(window.cut(clip), window) for window in windows]

@@ -1,20 +1,19 @@
 """A library to a dataset, a shard at a time: read the files, mix new examples, word them all, and list the result."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from iam_cli.engine.body.population import SEEN, population
-from iam_cli.engine.capture.footage import is_footage
+from iam_cli.engine.capture.footage import Warn, is_footage
 from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, Span, Take, counts_of, read_takes, save_sharded, write_part
 from iam_cli.engine.errors import IamError, check_range
-from iam_cli.engine.evaluation.workers import workers
+from iam_cli.engine.evaluation.workers import cores, workers
 from iam_cli.engine.files import check_writable, exclusive
 from iam_cli.engine.motion.clip import FPS_RANGE
 from iam_cli.engine.preparation.captions import verbs_in, worded
@@ -24,13 +23,15 @@ from iam_cli.engine.preparation.mixes import mixes
 from iam_cli.engine.preparation.pool import Pool
 from iam_cli.engine.preparation.recordings import Reading, body_models
 from iam_cli.engine.preparation.shards import Job, jobs_for, make_shard, read_labels, shard_name
-from iam_cli.engine.preparation.sources import Warn, find_sources
+from iam_cli.engine.preparation.sources import find_sources
 from iam_cli.engine.preparation.splits import split
 from iam_cli.engine.progress import Progress, silent
 
 _BODIES_A_SPAN, _FEWEST_BODIES = 3, 300
-_BALANCE = 0.6  # training draws a span by the size of its class to minus this power
+_BALANCE = 0.6  # training draws a span by the size of its class to about minus this power
 _FILES_A_WORKER = 60  # fewer do not repay starting a process
+_MOST_WORKERS = 8
+_Map = Callable[..., Iterator[Any]]  # the built-in map, or a pool's
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class _Census:
 
     def derived_weight(self) -> float:
         """A few clips are there to be learned, so what is derived from them must not drown them out."""
-        odds = [0.0, 0.0]
+        odds = {False: 0.0, True: 0.0}  # of drawing a span, by whether it is derived
         for (action, derived), weight in self.weights.items():
             odds[derived] += weight * self.sizes[action] ** -_BALANCE
         return min(1, (0.3 + self.given / 600) * odds[False] / (odds[True] or 1))
@@ -96,24 +97,25 @@ def _mix(path: Path, pool: Pool, progress: Progress) -> None:
     for piece in mixes(pool):
         labels.append(replace(piece.label, span=replace(piece.label.span, take=len(takes))))
         takes.append(Take.of(f"{piece.label.wording} (mixed)", piece.clip))
-        progress("Mixing new examples", len(takes), len(takes) + 200)
+        progress("Mixing new examples", len(takes), len(takes) + 200)  # the total is unknown until the end
     write_part(path, takes, {"labels": labels, "keyframes": []})
 
 
-def _read(jobs: list[Job], team: Executor | None, warn: Warn, progress: Progress) -> int:
-    """Make every shard, and count the files that were skipped."""
-    done, skipped, said = 0, 0, set()
+def _read(jobs: list[Job], each: _Map, warn: Warn, progress: Progress) -> tuple[list[Path], int]:
+    """Every shard, and how many files were skipped."""
+    shards, done, skipped, said = [], 0, 0, set()
     progress("Reading motion", 0, total := sum(len(job.sources) for job in jobs))
-    for job, report in zip(jobs, (team.map if team else map)(make_shard, jobs), strict=True):
-        for message in [*report["notes"], *(f"Skipped: {skip}" for skip in report["skips"])]:
+    for job, made in zip(jobs, each(make_shard, jobs), strict=True):
+        for message in [*made.notes, *(f"Skipped: {skip}" for skip in made.skips)]:
             if message not in said:
                 warn(message)
                 said.add(message)
-        skipped += len(report["skips"])
+        shards.append(made.path)
+        skipped += len(made.skips)
         progress("Reading motion", done := done + len(job.sources), total)
     if skipped == total:
         raise IamError(f"None of the files could be read from {jobs[0].root}.")
-    return skipped
+    return shards, skipped
 
 
 def _identities(spans: int) -> Iterator[list[str]]:
@@ -129,18 +131,19 @@ def _sweep(folder: Path, used: set[str]) -> None:
             path.unlink()
 
 
-def _build(jobs: list[Job], out: Path, options: Options, team: Executor | None, warn: Warn, progress: Progress) -> None:
-    counts = Counter(skipped=_read(jobs, team, warn, progress))
-    shards, census, pool = [job.path for job in jobs], _Census(), Pool()
+def _build(jobs: list[Job], out: Path, augment: bool, each: _Map, warn: Warn, progress: Progress) -> list[Path]:
+    """Write the dataset, and give the files of its takes."""
+    shards, skipped = _read(jobs, each, warn, progress)
+    counts, census, pool = Counter(skipped=skipped), _Census(), Pool()
     for shard in shards:
         census.count(shard, pool)
-    if options.reading.augment:
+    if augment:
         shards.append(out / SHARDS / shard_name([shard.name for shard in shards], census.sizes))
         if not shards[-1].exists():
             _mix(shards[-1], pool, progress)
         census.count(shards[-1], None)
     listed = []
-    results = (team.map if team else map)(partial(_word, census, options.reading.augment), shards)
+    results = each(partial(_word, census, augment), shards)
     for shard, (spans_file, own) in zip(shards, results, strict=True):
         listed.append((shard.name, spans_file))
         counts += own
@@ -149,7 +152,7 @@ def _build(jobs: list[Job], out: Path, options: Options, team: Executor | None, 
     drop_stale_portraits(out)
     save_sharded(out, listed, identities, counts + Counter(bodies=len(identities)))
     _sweep(out / SHARDS, {Path(name).stem for pair in listed for name in pair})
-    store_portraits(out, shards, options.portraits, options.image_encoder, progress)
+    return shards
 
 
 def prepare_folder(source: Path, out: Path, options: Options, warn: Warn, progress: Progress = silent) -> None:
@@ -161,11 +164,18 @@ def prepare_folder(source: Path, out: Path, options: Options, warn: Warn, progre
     if options.reading.body_model:
         body_models(options.reading.body_model)  # a bad model is one error, and not a skip for every file
     root, sources = find_sources(source, options.captions, options.unlisted, warn)
+    if options.image_encoder:
+        from iam_cli.engine.conditioning.image import image_encoder
+
+        image_encoder(options.image_encoder)  # it is needed last, and a bad name must not wait until then
     if options.split_by:
         sources = split(sources, options.split_by, options.hold_out)
     check_writable(out / SHARDS / MOTION_FILE)
     jobs = list(jobs_for(root, sources, options.reading, out / SHARDS))
     work = sum(_FILES_A_WORKER / 2 if is_footage(Path(source.name)) else 1 for source in sources)
-    count = options.workers or min(os.cpu_count() or 1, 8, 1 + int(work // _FILES_A_WORKER))
-    with exclusive(out), workers(count) as team:
-        _build(jobs, out, options, team if count > 1 else None, warn, progress)
+    count = options.workers or min(cores(), _MOST_WORKERS, 1 + int(work // _FILES_A_WORKER))
+    with exclusive(out):
+        with workers(count) as team:
+            shards = _build(jobs, out, options.reading.augment, team.map if count > 1 else map, warn, progress)
+        # Out here, or torch would load under the workers' limit of one thread.
+        store_portraits(out, shards, options.portraits, options.image_encoder, progress)

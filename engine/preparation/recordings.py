@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from iam_cli.engine.body.fitting import fit_poses
-from iam_cli.engine.capture.footage import MOST_SECONDS, capture, is_footage
+from iam_cli.engine.capture.footage import MOST_SECONDS, Warn, capture, is_footage
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.body_models import BodyModels, gender_in
 from iam_cli.engine.formats.motion_files import load_motion
@@ -19,7 +20,6 @@ from iam_cli.engine.formats.pictures import Picture, read_picture
 from iam_cli.engine.formats.video import VIDEO_SUFFIXES, Video, video_seconds
 from iam_cli.engine.motion.clip import FPS, Clip
 from iam_cli.engine.preparation.signals import signals_of
-from iam_cli.engine.preparation.sources import Warn
 
 LOST_SHAPES = "Some files have SMPL betas, which mean nothing without --body-model. They get synthesised bodies."
 
@@ -64,8 +64,8 @@ def _keyframe(path: Path, clip: Clip, start: float) -> Picture:
     """Where the person stands tallest, away from the ends of the shot: that shows the most of their build."""
     if path.suffix.lower() not in VIDEO_SUFFIXES:
         return read_picture(path)
-    margin = len(clip) // 8
-    time = start + (margin + int(signals_of(clip).joints[margin : len(clip) - margin, :, 1].sum(1).argmax())) / FPS
+    margin, heights = len(clip) // 8, signals_of(clip).joints[..., 1].sum(1)
+    time = start + (margin + int(heights[margin : len(clip) - margin].argmax())) / FPS
     for _, picture in Video(path, max(time - 0.1, 0), time + 1).frames(FPS):
         return picture
     raise IamError(f"{path} has no picture at {time:.1f} s.")
@@ -74,8 +74,10 @@ def _keyframe(path: Path, clip: Clip, start: float) -> Picture:
 def _filmed(path: Path, trim: str | None, warn: Warn) -> Recording:
     # Capture suggests options that are for one file at a time.
     clip = capture(path, trim=trim, warn=lambda message: warn(re.sub(r"; --\w+ picks another", "", message)))
-    from iam_cli.engine.conditioning.photo import photo_of, shape_from  # CLIP, for libraries with footage alone
+    from iam_cli.engine.conditioning.image import image_encoder  # CLIP, for libraries with footage alone
+    from iam_cli.engine.conditioning.photo import photo_of, shape_from
 
+    image_encoder()  # a failed download must skip the file, which is tried again, and not pass for a bad key frame
     start = clip.meta["footage"][0]
     keyframe = _keyframe(path, clip, start)
     try:
@@ -94,7 +96,7 @@ def recordings(path: Path, reading: Reading, warn: Warn) -> Iterator[Recording]:
         yield _filmed(path, None, warn)
     else:
         edges = np.linspace(0, math.floor(seconds), math.ceil(seconds / MOST_SECONDS) + 1)
-        for start, end in zip(edges, edges[1:], strict=False):
+        for start, end in pairwise(edges):
             try:
                 yield _filmed(path, f"{start:.2f}:{end:.2f}", warn)
             except IamError as error:

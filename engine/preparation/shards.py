@@ -4,6 +4,7 @@ import hashlib
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
@@ -28,7 +29,9 @@ from iam_cli.engine.preparation.takes import SHORTEST, cleaned, derive
 
 _USUAL_FILES, _MOST_FILES = 40, 100
 _MOST_WORDS = 70  # with their marks; the text encoder takes 128 tokens
-_notes: list[str] = []  # what this process has to warn of, in the shard at hand
+# What this process has to warn of, in the shard at hand. One list serves all shards, because a body model is loaded
+# once and keeps the function that it warns through.
+_notes: list[str] = []
 
 
 @cache
@@ -47,7 +50,7 @@ def _text_file(root: Path, source: Source) -> Path:
     return root / source.text if source.text else next((path for path in beside if path.is_file()), beside[1])
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(path: Path) -> tuple[int, int] | None:
     try:
         return (found := path.stat()).st_size, found.st_mtime_ns
     except (OSError, ValueError):
@@ -70,15 +73,12 @@ def jobs_for(root: Path, sources: Iterable[Source], reading: Reading, folder: Pa
         if slow or len(groups[-1]) == _MOST_FILES or zlib.crc32(ascii(source.name).encode()) % _USUAL_FILES == 0:
             groups.append([])
         groups[-1].append(source)
-        groups += [[]] * slow
+        if slow:  # footage has a shard to itself
+            groups.append([])
+    model = reading.body_model and _stamp(reading.body_model)
     for group in filter(None, groups):
-        stamps = [(stamp(root / source.name), stamp(_text_file(root, source))) for source in group]
-        yield Job(
-            root,
-            group,
-            reading,
-            folder / shard_name(group, stamps, reading, reading.body_model and stamp(reading.body_model)),
-        )
+        stamps = [(_stamp(root / source.name), _stamp(_text_file(root, source))) for source in group]
+        yield Job(root, group, reading, folder / shard_name(group, stamps, reading, model))
 
 
 def keyframe_file(shard: Path, take: int) -> Path:
@@ -89,26 +89,29 @@ def read_labels(shard: Path) -> list[Label]:
     return [Label.from_json(label) for label in read_entry(shard, "labels")]
 
 
-def _shortened(caption: str, path: Path) -> str:
-    pieces = list(re.finditer(r"[A-Za-z]{1,12}|\S", caption))
+def _shortened(text: str, what: str) -> str:
+    pieces = list(re.finditer(r"[A-Za-z]{1,12}|\S", text))
     if len(pieces) <= _MOST_WORDS:
-        return caption
-    _notes.append(f"A caption of {path} is too long for the text encoder, and was cut to {_MOST_WORDS} words.")
-    return caption[: pieces[_MOST_WORDS - 1].end()]
+        return text
+    _notes.append(f"{what} is too long for the text encoder, and was cut to {_MOST_WORDS} words.")
+    return text[: pieces[_MOST_WORDS - 1].end()]
 
 
 def _given(root: Path, source: Source, still: bool) -> list[Span]:
     """The table's captions, or else the text file's, or else the name's. Spans with none of these keep none."""
-    spans, text, named = [], _text_file(root, source), caption_in(source.name)
+    spans, text_file, named = [], _text_file(root, source), caption_in(source.name)
+    if named and still:
+        named = f"holds a still pose: {named}"  # one frame of a kick does not show how to kick
     for span in source.spans:
-        found = [span] if span.captions else spans_in(text, span) if text.is_file() else []
-        # One frame of a kick does not show how to kick.
-        spans += found or [
-            replace(span, captions=[f"holds a still pose: {named}" if still else named] if named else [])
-        ]
-    path = root / source.name
+        if span.captions:
+            spans.append(span)
+        elif text_file.is_file() and (found := spans_in(text_file, span)):
+            spans += found
+        else:
+            spans.append(replace(span, captions=[named] if named else []))
+    what = f"A caption of {root / source.name}"
     return [
-        replace(span, captions=[without_identity(_shortened(text, path)) for text in span.captions]) for span in spans
+        replace(span, captions=[without_identity(_shortened(text, what)) for text in span.captions]) for span in spans
     ]
 
 
@@ -118,25 +121,27 @@ class _Shard:
     labels: list[Label] = field(default_factory=list)
     keyframes: dict[int, Picture] = field(default_factory=dict)
 
-    def put(self, labels: Iterable[Label], take: int) -> None:
+    def _put(self, labels: Iterable[Label], take: int) -> None:
         self.labels += [replace(label, span=replace(label.span, take=take)) for label in labels]
 
     def add(self, source: Source, recording: Recording, clip: Clip, spans: list[Span], augment: bool) -> None:
         rng, own = Random(ascii(source.name)), len(self.takes)
-        sentences = list(source.identities) or (
-            describe_real(clip.betas, recording.female, rng) if recording.real else []
-        )
+        sentences = [_shortened(text, f"An identity of {source.name}") for text in source.identities]
+        if recording.real and not sentences:
+            sentences = describe_real(clip.betas, recording.female, rng)
         self.takes.append(replace(Take.of(source.name, clip), identities=sentences))
         if recording.keyframe is not None:
             self.keyframes[own] = recording.keyframe
-        for label in (
-            one for span in spans for one in ([Label(span)] if span.captions else measured_labels(clip, span))
-        ):
-            for loop, labels in (
-                derive(clip, label, rng) if augment and label.span.split == "train" else [(None, [label])]
-            ):
-                self.put(labels, own if loop is None else len(self.takes))
-                self.takes += [] if loop is None else [Take.of(f"{source.name} (looped)", loop)]
+        for span in spans:
+            for label in [Label(span)] if span.captions else measured_labels(clip, span):
+                if not augment or span.split != "train":
+                    self._put([label], own)
+                    continue
+                cuts, loops = derive(clip, label, rng)
+                self._put(cuts, own)
+                for loop, labels in loops:
+                    self._put(labels, len(self.takes))
+                    self.takes.append(Take.of(f"{source.name} (looped)", loop))
 
 
 def _add_file(shard: _Shard, source: Source, job: Job) -> None:
@@ -162,17 +167,17 @@ def _add_file(shard: _Shard, source: Source, job: Job) -> None:
         raise IamError(f"No part of {path} could be captured.")
 
 
-def _report(path: Path) -> dict[str, list[str]] | None:
-    try:
-        return read_entry(path, "report")
-    except IamError:
-        return None
+@dataclass(frozen=True)
+class Made:
+    path: Path
+    notes: list[str]
+    skips: list[str]
 
 
-def make_shard(job: Job) -> dict[str, list[str]]:
-    """Write the shard unless it is there, and give its `notes` and `skips`. What was skipped is always tried again."""
-    if (report := _report(job.path)) and not report["skips"]:
-        return report
+def make_shard(job: Job) -> Made:
+    """Write the shard unless it is there. What was skipped is always tried again."""
+    with suppress(IamError):  # it is missing or damaged
+        return Made(job.path, read_entry(job.path, "notes"), [])
     shard, skips = _Shard(), []
     _notes.clear()
     for source in job.sources:
@@ -180,11 +185,13 @@ def make_shard(job: Job) -> dict[str, list[str]]:
             _add_file(shard, source, job)
         except IamError as error:
             skips.append(str(error) if source.name in str(error) else f"{job.root / source.name}: {error}")
+    # Another try may read other files. Under the same name, it would renumber the takes of the dataset that lists it.
+    path = job.path.with_name(shard_name(job.path.name, [take.name for take in shard.takes])) if skips else job.path
     for take, picture in shard.keyframes.items():
-        with atomic(keyframe_file(job.path, take)) as draft:
+        with atomic(keyframe_file(path, take)) as draft:
             image = Image.fromarray(picture)
             image.thumbnail((1280, 1280))
             image.save(draft, quality=92)
-    report = {"notes": list(dict.fromkeys(_notes)), "skips": skips}
-    write_part(job.path, shard.takes, {"labels": shard.labels, "report": report, "keyframes": list(shard.keyframes)})
-    return report
+    notes = list(dict.fromkeys(_notes))
+    write_part(path, shard.takes, {"labels": shard.labels, "notes": notes, "keyframes": list(shard.keyframes)})
+    return Made(path, notes, skips)

@@ -1,16 +1,17 @@
 """The files of a library, and whatever its tables, text files and names say about them."""
 
 import math
+import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from iam_cli.engine.capture.footage import is_footage
+from iam_cli.engine.capture.footage import Warn, is_footage
 from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, SPLITS, Span
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import read_text, reading
@@ -19,7 +20,6 @@ from iam_cli.engine.formats.table import table_rows
 from iam_cli.engine.preparation.grammar import inflect, load
 from iam_cli.engine.preparation.takes import SHORTEST
 
-Warn = Callable[[str], None]
 _TABLE = "captions.csv"
 _COLUMNS = {
     "filename": "file", "file_name": "file", "path": "file",
@@ -45,7 +45,17 @@ def whole(split: str = "train", performer: str = "") -> Span:
     return Span(0, 0.0, math.inf, [], [], "", split, performer)
 
 
-def read_captions(table: Path) -> list[Source]:
+def _name_in(folder: Path, cell: str) -> str:
+    """One name for a file however its path is written, so that a listed file is never taken again as unlisted."""
+    path = Path(os.path.normpath(cell.replace("\\", "/")))
+    if path.is_absolute() or ".." in path.parts:
+        for base in (os.path.abspath(folder), os.path.realpath(folder)):
+            if (full := Path(os.path.normpath(base / path))).is_relative_to(base):
+                return full.relative_to(base).as_posix()
+    return path.as_posix()
+
+
+def read_captions(table: Path, folder: Path) -> list[Source]:
     """Spans that a prop holds up are left out: the model's floor is flat."""
     files: dict[str, dict[tuple[float, float], Span]] = defaultdict(dict)
     identities: dict[str, dict[str, None]] = defaultdict(dict)
@@ -56,7 +66,7 @@ def read_captions(table: Path) -> list[Source]:
             raise IamError(f"{row.where}: a span starts at 0 s or later and lasts at least {SHORTEST} s.")
         if (split := _SPLIT_NAMES.get(cells.get("split", "train").lower())) is None:
             raise IamError(f"{row.where}: the split {cells['split']!r} is not one of {', '.join(SPLITS)}.")
-        name = Path(row.text("file").replace("\\", "/")).as_posix()
+        name = _name_in(folder, row.text("file"))
         spans = files[name]
         if cells.get("support", "").lower() != "prop":
             performer = re.sub(r"^(\d+)[.,]0+$", r"\1", cells.get("performer", ""))  # as a spreadsheet rewrites 7
@@ -78,17 +88,19 @@ def _lines(path: Path) -> list[str]:
         return [" ".join(line.split()) for line in read_text(path).splitlines() if line.strip()]
 
 
+def _time(cell: str) -> float:
+    """HumanML3D writes nan, as well as 0, for no time."""
+    return float(cell.strip().lower().replace("nan", "0").replace(",", ".") or 0)
+
+
 def spans_in(path: Path, like: Span) -> list[Span]:
     """A caption a line, or HumanML3D's `caption#tagged words#start#end`, where no times mean the whole clip."""
     spans: dict[tuple[float, float], Span] = {}
     for line in _lines(path):
         caption, times = line, (like.start, like.end)
         if timed := re.fullmatch(r"(.*?)#.*#([^#]*)#([^#]*)", line):
-            with suppress(ValueError):
-                start, end = (
-                    float(cell.strip().lower().replace("nan", "0").replace(",", ".") or 0)
-                    for cell in timed.groups()[1:]
-                )
+            with suppress(ValueError):  # then the #s are part of the caption
+                start, end = _time(timed[2]), _time(timed[3])
                 caption, times = timed[1].strip(), (start, end) if start or end else times
         if caption:
             spans.setdefault(times, replace(like, start=times[0], end=times[1], captions=[])).captions.append(caption)
@@ -153,26 +165,30 @@ def _humanml(root: Path, folder: str, warn: Warn) -> Iterable[Source]:
         warn(f"Left out {unlisted} clips that no split list names.")
 
 
+def _listed(file: Path, table: Path) -> Source:
+    """The folder that the table counts from is unknown, so the longest name that ends the file's path is its own."""
+    path = Path(os.path.abspath(file)).as_posix()
+    listed = [source for source in read_captions(table, file.parent) if path.endswith(f"/{source.name}")]
+    if not listed:
+        raise IamError(f"{table} does not name {file}.")
+    return replace(max(listed, key=lambda source: len(source.name)), name=file.name)
+
+
 def find_sources(root: Path, table: Path | None, unlisted: bool, warn: Warn) -> tuple[Path, list[Source]]:
     """The folder that names count from, and the files to prepare, in order. `root` may also be one file."""
     if not root.exists():
         raise IamError(f"Cannot read {root}: no such folder.")
     if root.is_file():
-        listed = [source for source in (read_captions(table) if table else []) if Path(source.name).name == root.name]
-        if table and not listed:
-            raise IamError(f"{table} does not name {root.name}.")
-        return root.parent, [replace(source, name=root.name) for source in listed] or [Source(root.name)]
-    table = table or (root / _TABLE if (root / _TABLE).is_file() else None)
-    folder = next((name for name in _HUMANML_FOLDERS if (root / name).is_dir()), None)
-    if table:
-        sources = read_captions(table)
+        root, sources = root.parent, [_listed(root, table) if table else Source(root.name)]
+    elif table := table or (root / _TABLE if (root / _TABLE).is_file() else None):
+        sources = read_captions(table, root)
         others = sorted(set(_files_in(root)) - {source.name for source in sources})
         if unlisted:
             sources += map(Source, others)
         elif others:
             warn(f"{table} does not name {len(others)} of the files, such as {others[0]}. --unlisted takes those too.")
-    elif folder and (root / "texts").is_dir():
-        sources = list(_humanml(root, folder, warn))
+    elif (root / "texts").is_dir() and (folders := [name for name in _HUMANML_FOLDERS if (root / name).is_dir()]):
+        sources = list(_humanml(root, folders[0], warn))
     else:
         sources = list(map(Source, _files_in(root)))
     if not (sources := [source for source in sources if source.spans]):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from random import Random
 
+from iam_cli.engine.data.dataset import Span
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.preparation.sources import Source
 
@@ -35,30 +36,30 @@ def _with_performers(sources: list[Source]) -> list[Source]:
 def split(sources: list[Source], by: str, hold_out: float) -> list[Source]:
     """About `hold_out` of the spans go to val and test, in equal shares. Any splits that were given are replaced."""
     sources = _with_performers(sources) if by == "performer" else sources
-    groups = [[span.performer.casefold() if by == "performer" else _recording(s) for span in s.spans] for s in sources]
-    sizes = Counter(group for own in groups for group in own)
+
+    def group_of(source: Source, span: Span) -> str:
+        return span.performer.casefold() if by == "performer" else _recording(source)
+
+    sizes = Counter(group_of(source, span) for source in sources for span in source.spans)
     if len(sizes) < 2:
-        how = " Name them in a performer column, or give each a folder." * (by == "performer")
+        how = " Name them in a performer column, or give each a folder." if by == "performer" else ""
         raise IamError(f"A split by {by} needs at least two {by}s, and there is one.{how}")
     waiting = sorted(sizes)
     given: dict[str, str] = {}
     Random(0).shuffle(waiting)
     for name in ("test", "val"):
         room = hold_out / 2 * sizes.total()
-        # Each split gets somebody, and training keeps somebody.
         chosen = []
         for group in waiting:
             if sizes[group] <= room:
                 chosen.append(group)
                 room -= sizes[group]
-        given |= dict.fromkeys((chosen or [min(waiting, key=sizes.__getitem__)])[: len(waiting) - 1], name)
+        chosen = chosen or [min(waiting, key=sizes.__getitem__)]  # each split gets somebody
+        given |= dict.fromkeys(chosen[: len(waiting) - 1], name)  # and training keeps somebody
         waiting = [group for group in waiting if group not in given]
     return [
         replace(
-            source,
-            spans=[
-                replace(span, split=given.get(group, "train")) for span, group in zip(source.spans, own, strict=True)
-            ],
+            source, spans=[replace(span, split=given.get(group_of(source, span), "train")) for span in source.spans]
         )
-        for source, own in zip(sources, groups, strict=True)
+        for source in sources
     ]

@@ -1,7 +1,6 @@
 """A recording cleaned for training, and the examples that are cut or looped from its spans."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
@@ -23,13 +22,8 @@ from iam_cli.engine.preparation.signals import Signals, signals_of
 
 SHORTEST = 0.4  # seconds
 _LOWEST_FPS = 24.0  # feet cleaned at a lower rate would slide between frames
-_PLAIN_GAITS = {
-    "walk": False,
-    "walk backward": False,
-    "walk sideways": False,
-    "jog": True,
-    "run": True,
-}  # is it running?
+_RUNNING = ("jog", "run")
+_PLAIN_GAITS = ("walk", "walk backward", "walk sideways", *_RUNNING)
 _REPEATING = (
     "jumping jacks",
     "march",
@@ -108,7 +102,7 @@ def _loops(clip: Clip, signals: Signals, span: Span, rng: Random) -> list[tuple[
     looped = replace(span, start=0.0, end=SECONDS - 1 / clip.fps, steady=True, derived=True)
     if plain:
         loops = []
-        for label, way, spin in gait_labels(cycle, _PLAIN_GAITS[span.action], rng.random()):
+        for label, way, spin in gait_labels(cycle, span.action in _RUNNING, rng.random()):
             gait = replace(looped, captions=[], action=label, weight=_WEIGHTS.get(label, 1.0))
             if label.endswith("circle"):
                 # Part of a circle is only a curve, so these are drawn whole: a lap, or somewhat more.
@@ -118,11 +112,12 @@ def _loops(clip: Clip, signals: Signals, span: Span, rng: Random) -> list[tuple[
                 (repeat(clip, signals, cycle, spin)[: round(gait.end * clip.fps) + 1], Label(gait, label, way=way))
             )
         return loops
-    wording = "squat again" if span.action == "squat" else span.action * has_wording(span.action)
+    wording = span.action if has_wording(span.action) else ""
     captions = [caption for caption in span.captions if not _HAS_AN_END.search(caption)]
     lively = np.ptp(signals.joints[cycle.start : cycle.end], axis=0).max() > 0.3
     if span.action == "squat":
-        captions, lively = [], np.ptp(signals.root[cycle.start : cycle.end, 1]) > 0.25
+        wording, captions = "squat again", []
+        lively = np.ptp(signals.root[cycle.start : cycle.end, 1]) > 0.25
     if not (captions or wording) or not lively or abs(cycle.spin) > 25:
         return []
     return [(repeat(clip, signals, cycle, 0.0), Label(replace(looped, captions=captions), wording))]
@@ -140,16 +135,16 @@ def _topics(span: Span, times: float) -> list[Label]:
     ]
 
 
-def derive(clip: Clip, label: Label, rng: Random) -> Iterator[tuple[Clip | None, list[Label]]]:
-    """The span's own label and those cut from it, with no clip; then each loop, with its labels."""
+def derive(clip: Clip, label: Label, rng: Random) -> tuple[list[Label], list[tuple[Clip, list[Label]]]]:
+    """The span's own label followed by those cut from it; and each loop, with its labels."""
     span = label.span
     part = span.cut(clip)
     signals = signals_of(part)
-    wording = span.action * (has_wording(span.action) and shows(span.action, signals))
-    yield None, [label if label.wording else Label(span, wording)]
+    wording = span.action if has_wording(span.action) and shows(span.action, signals) else ""
+    own = label if label.wording else Label(span, wording)
     if _is_broken(part):
-        return
-    cuts, first = _topics(span, 1), round(span.start * clip.fps)
+        return [own], []
+    cuts, first = [own, *_topics(span, 1)], round(span.start * clip.fps)
     if wording in load("wording")["popular"]:
         # Going upside down is so far from all other motion that it takes many more draws to learn.
         weight = 8.0 if signals.lean.max() > 130 else 1.0
@@ -162,6 +157,7 @@ def derive(clip: Clip, label: Label, rng: Random) -> Iterator[tuple[Clip | None,
         cut = replace(cut, steady=event.steady, weight=_WEIGHTS.get(event.label, 1.0))
         if cut.seconds >= SHORTEST:
             cuts.append(Label(cut, event.label, event.side, event.way))
-    yield None, cuts
-    for loop, looped in _loops(part, signals, span, rng):
-        yield clean_up(loop, skeleton_of(clip.betas)), [looped, *_topics(looped.span, 2)]
+    return cuts, [
+        (clean_up(loop, skeleton_of(clip.betas)), [looped, *_topics(looped.span, 2)])
+        for loop, looped in _loops(part, signals, span, rng)
+    ]

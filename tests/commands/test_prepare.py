@@ -14,12 +14,14 @@ from iam_cli.engine.body.fitting import fit_poses
 from iam_cli.engine.body.measurements import measure
 from iam_cli.engine.body.model import joints_of
 from iam_cli.engine.body.population import population
+from iam_cli.engine.conditioning import image, photo
 from iam_cli.engine.data.dataset import load_dataset
+from iam_cli.engine.errors import IamError
 from iam_cli.engine.formats.body_models import BodyModels
 from iam_cli.engine.formats.motion_files import save_motion
 from iam_cli.engine.formats.tensors import read_tensors
 from iam_cli.engine.motion.clip import mirror
-from iam_cli.engine.preparation import shards
+from iam_cli.engine.preparation import pipeline, shards
 from tests.smpl_files import model_arrays
 
 
@@ -177,3 +179,63 @@ def test_amass_keeps_its_bodies_when_a_model_is_given(iam, walk):
     (take,) = prepared(iam, "amass", "--no-augment", "--body-model", "SMPLX_NEUTRAL.npz").takes
     assert measure(np.array(take.betas))["mass_kg"] == pytest.approx(measure(heavy.betas)["mass_kg"], rel=0.05)
     assert re.search("obese|fat|heavy|overweight|large|huge", " ".join(take.identities))
+
+
+def test_a_listed_file_is_known_however_its_path_is_written(iam, walk, tmp_path):
+    for name in "abc":
+        save_motion(Path("library", name, "walk.npz"), walk[:30])
+    rows = [f"{tmp_path}/library/a/walk.npz,first,test", "../library/b/walk.npz,second,test"]
+    Path("t.csv").write_text("\n".join(["file,caption,split", *rows]))
+    spans = given(prepared(iam, "library", "--captions", "t.csv", "--unlisted", "--no-augment"))
+    assert {name: span.split for (name, _), span in spans.items()} == {
+        "a/walk.npz": "test", "b/walk.npz": "test", "c/walk.npz": "train",
+    }  # fmt: skip
+
+
+def test_one_file_takes_no_captions_from_its_namesakes(iam, walk):
+    for name in "ac":
+        save_motion(Path(name, "walk.npz"), walk[:30])
+    Path("t.csv").write_text("file,caption\na/walk.npz,first\nb/walk.npz,second\n")
+    (span,) = prepared(iam, "a/walk.npz", "--captions", "t.csv", "--no-augment").spans
+    assert span.captions == ["first"]
+    assert iam("prepare", "c/walk.npz", "--captions", "t.csv", "-o", "data").refused("does not name")
+
+
+def test_an_identity_is_cut_to_what_training_can_encode(iam, walk_file):
+    Path("t.csv").write_text(f"file,caption,identity\nwalk.npz,walks,a man{' who is tall' * 60}\n")
+    (take,) = prepared(iam, ".", "--captions", "t.csv", "--no-augment").takes
+    assert len(take.identities[0].split()) == 70
+
+
+def test_bad_requests_for_portraits_are_refused(iam, walk_file):
+    assert iam("prepare", walk_file, "--image-encoder", "nonsense", "-o", "data").refused("nonsense")
+    assert not Path("data").exists()
+    Path("t.csv").write_text("file,caption,split\nwalk.npz,walks,test\n")
+    assert iam("prepare", ".", "--captions", "t.csv", "--portraits", 1, "-o", "data").refused("train split")
+
+
+def unavailable(*_):
+    raise IamError("Not now.")
+
+
+def test_trying_a_skipped_file_again_leaves_the_old_dataset_whole(iam, walk, kick, monkeypatch):
+    save_motion(Path("library/kick.npz"), kick)
+    save_motion(Path("library/walk.npz"), walk)
+    recordings = shards.recordings
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            shards, "recordings", lambda p, *rest: (unavailable if p.stem == "kick" else recordings)(p, *rest)
+        )
+        before = content(prepared(iam, "library", "--no-augment"))
+    monkeypatch.setattr(pipeline, "save_sharded", unavailable)
+    assert iam("prepare", "library", "--no-augment", "-o", "data").refused("Not now")
+    assert content(load_dataset(Path("data"))) == before
+
+
+def test_footage_that_met_a_failed_download_is_read_again(iam, walk_file, monkeypatch):
+    assert iam("render", walk_file, "--portrait", "-o", "library/pose.png").paths
+    with monkeypatch.context() as patch:
+        for module in (image, photo):
+            patch.setattr(module, "image_encoder", unavailable)
+        assert "Not now" in iam("prepare", "library", "-o", "data").err
+    assert prepared(iam, "library").takes[0].identities

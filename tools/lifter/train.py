@@ -3,7 +3,7 @@
 A run that is started again goes on from what the work folder holds. The result is written there as model.safetensors.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -64,13 +64,18 @@ def _kept(path, make):
     return dict(np.load(path))
 
 
-def main(dataset, folder, steps=_STEPS):
-    folder = Path(folder)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("steps", type=int, nargs="?", default=_STEPS)
+    args = parser.parse_args()
+    folder, steps = args.folder, args.steps
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
-    corpus = _kept(folder / "corpus.npz", lambda: read_corpus(Path(dataset)))
+    corpus = _kept(folder / "corpus.npz", lambda: read_corpus(args.dataset))
     observed = _kept(folder / "observed.npz", lambda: observe(corpus, np.random.default_rng(0), _OBSERVED))
-    task, run, steps = Lifting(corpus, observed), Run(folder, {}), int(steps)
+    task, run = Lifting(corpus, observed), Run(folder, {})
     trainee = Trainee(task.model, [weights for weights in task.model.blocks.parameters() if weights.ndim == 2])
     for step in range(run.restore(trainee)[0] if run.state.exists() else 0, steps):
         task.loss(step).backward()
@@ -84,4 +89,4 @@ def main(dataset, folder, steps=_STEPS):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

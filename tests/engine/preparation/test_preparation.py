@@ -109,6 +109,8 @@ def test_a_turn_is_made_exact(make):
         ("she holds a box in front of her.", "the person holds a box in front of them."),
         ("an obese person jogs", "a person jogs"),
         ("heavy man walking", "a person walking"),
+        ("a woman does the child's pose", "a person does the child's pose"),
+        ("figure skating spin", "figure skating spin"),
         ("walks like an old man", "walks like an old man"),
         (
             "the figure lifts a heavy box and runs a small figure eight",
