@@ -12,9 +12,10 @@ def _sentence(facts: dict[str, Any]) -> str:
     if facts["hours"] < 0.2:
         time += f" ({3600 * facts['hours']:.0f} s)"
     splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
+    written = facts["model_labelled_captions"]
     return (
         f"Prepared {time}. Spans: {splits}, {facts['derived_spans']:,} derived. "
-        f"Captions: {facts['captions']:,} ({facts['model_labelled_captions']:,} model-labelled). "
+        f"Captions: {facts['captions'] - written:,} given, {written:,} model-labelled from the motion. "
         f"Bodies: {facts['real_bodies']:,} real, {facts['bodies']:,} synthesised. Files skipped: {facts['skipped']:,}."
     )
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-_DOUBLING = re.compile(r"(?<![aeiou])[aeiou][bdgmnpt]$|squat$")
+_DOUBLING = re.compile(r"(?<![aeiou])[aeiou][bdgmnprt]$|squat$")
 _MEN, _WOMEN = re.compile(r"\b(he|man|guy|male|dude|grandpa)$"), re.compile(r"\b(she|woman|lady|girl|female|grandma)$")
 
 
