@@ -114,7 +114,7 @@ def follow(frames: Frames, person: Person, others: Sequence[Person] = ()) -> Tra
         image, known = Image.fromarray(picture), person.expected(time)
         size, sighting = image.size, None
         # The network follows whoever is in its square, so each find is held against what the survey saw.
-        recent = [last.square] if last and time - last.time < LONGEST_GAP else []
+        recent: list[Square] = [last.square] if last and time - last.time < LONGEST_GAP else []
         for square in [*recent, known.square, None]:  # None is the whole picture
             if square:
                 candidates = list(filter(None, [settle(image, square, BLURRED, looks=3)]))
