@@ -152,11 +152,6 @@ def read_takes(path: Path) -> list[Take]:
         return takes
 
 
-def save_dataset(folder: Path, dataset: Dataset) -> None:
-    """In one file."""
-    write_part(folder / MOTION_FILE, dataset.takes, {"spans": dataset.spans, "identities": dataset.identities})
-
-
 def save_sharded(folder: Path, shards: list[tuple[str, str]], identities: list[list[str]], facts: Counter[str]) -> None:
     """List shards that are already written: for each, the file of its takes and the file of its spans."""
     write_part(folder / MOTION_FILE, [], {"shards": shards, "identities": identities}, counts=facts)

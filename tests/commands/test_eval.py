@@ -7,7 +7,7 @@ import pytest
 
 from iam_cli.engine.body.population import SEEN, population
 from iam_cli.engine.conditioning import photo
-from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset, save_dataset
+from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.evaluation import portraits
 from iam_cli.engine.evaluation.evaluator import Evaluator
@@ -16,6 +16,7 @@ from iam_cli.engine.files import SHIPPED_DENOISER, SHIPPED_EVALUATOR
 from iam_cli.engine.formats.motion_files import save_motion
 from iam_cli.engine.motion.rotations import X
 from iam_cli.engine.preparation.identities import describe
+from tests.datasets import save_dataset
 
 ACTIONS = (
     "walks forward",

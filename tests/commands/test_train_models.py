@@ -11,11 +11,12 @@ from safetensors.numpy import load_file
 
 from iam_cli.engine.conditioning.download import encoder_folder
 from iam_cli.engine.conditioning.text import MINILM
-from iam_cli.engine.data.dataset import Dataset, Span, Take, save_dataset
+from iam_cli.engine.data.dataset import Dataset, Span, Take
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.formats.tensors import read_header
 from iam_cli.engine.tokens.masked import TokenModel
 from iam_cli.engine.tokens.quantiser import Quantiser
+from tests.datasets import save_dataset
 
 SMALL = {
     "diffusion": "width = 32, heads = 2, layers = 2, feed_forward = 32",
