@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from spellchecker import SpellChecker
 
 WORDS_FILE = BUNDLED / "words.txt"
-WORD = re.compile(r"(?<![\w'’])[A-Za-z]{3,20}(?![\w'’])")
+_INSIDE = r"[\w'’\u0300-\u036f]"  # of a word; macOS stores an accent apart from its letter
+WORD = re.compile(rf"(?<!{_INSIDE})[A-Za-z]{{3,20}}(?!{_INSIDE})")
 
 
 @cache

@@ -10,7 +10,9 @@ def test_slips_are_put_right_and_the_rest_is_kept():
     assert respelled("He's Wlaking backwrads, then jumpin (rigth)!") == "He's walking backwards, then jumping (right)!"
 
 
-@pytest.mark.parametrize("text", ["wading and jigging", "plie, yeet, bboy", "backflip npc", "run_fwd_01", "走る", ""])
+@pytest.mark.parametrize(
+    "text", ["wading and jigging", "plie, yeet, bboy", "backflip npc", "run_fwd_01", "走る", "balanse\u0301", ""]
+)
 def test_rare_words_slang_and_names_are_left_alone(text):
     assert respelled(text) == text
 
