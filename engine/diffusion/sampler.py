@@ -13,9 +13,10 @@ from iam_cli.engine.diffusion.config import LEAP_GUIDANCE
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.diffusion.graphs import denoise
 from iam_cli.engine.diffusion.noise import sampling_levels
-from iam_cli.engine.motion.features import MOTION_DIM, SHAPE
+from iam_cli.engine.motion.features import MOTION_DIM, SHAPE, TURN
 
 State = Float[Tensor, "batch frames 282"]
+_MOST_ADDED_TURN = 1.2  # radians over a whole clip, in one pass
 
 
 def euler(predict: Callable[[State, float], State], noise: State, levels: Sequence[float], end: float = 0) -> State:
@@ -26,13 +27,24 @@ def euler(predict: Callable[[State, float], State], noise: State, levels: Sequen
     return state
 
 
+def _push(model: Denoiser, clean: State, plain: State, guidance: Tensor) -> State:
+    """What guidance adds to a prediction.
+
+    Turning adds up from frame to frame, so unchecked guidance would make a full circle of "bears left".
+    """
+    push = (guidance[:, None, None] - 1) * (clean - plain)
+    added = (push[..., TURN] * model.scale[TURN]).sum(1, keepdim=True).norm(dim=-1, keepdim=True)
+    push[..., TURN] *= _MOST_ADDED_TURN / added.clamp(min=_MOST_ADDED_TURN)
+    return push
+
+
 def guided(model: Denoiser, both: Context, known: Known, state: State, level: float, guidance: Tensor | None) -> State:
     """One prediction. `both` holds these rows and then, if there is `guidance`, the same with no motion text."""
     levels = state.new_full((len(state),), level)
     if guidance is not None and level > model.config.guide_above:
         clean, plain = denoise(model, state.repeat(2, 1, 1), levels.repeat(2), both, known.repeated(2)).chunk(2)
         # Guidance sharpens the action only. Pushing the identity too would caricature the body.
-        motion = torch.lerp(plain, clean, guidance[:, None, None])
+        motion = clean + _push(model, clean, plain, guidance)
     else:
         motion = clean = denoise(model, state, levels, both.first(len(state)), known)
     # The denoiser predicts a shape for every frame, but a person has one body.

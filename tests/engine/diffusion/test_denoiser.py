@@ -9,6 +9,7 @@ from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.conditioning.fusion import Prompt
 from iam_cli.engine.conditioning.known import Known
 from iam_cli.engine.conditioning.text import Words
+from iam_cli.engine.diffusion import sampler
 from iam_cli.engine.diffusion.config import DenoiserConfig
 from iam_cli.engine.diffusion.denoiser import Denoiser
 from iam_cli.engine.diffusion.loss import body_loss
@@ -16,7 +17,9 @@ from iam_cli.engine.diffusion.masks import draw_masks, spread
 from iam_cli.engine.diffusion.noise import draw_noise
 from iam_cli.engine.diffusion.sampler import euler, sample_state
 from iam_cli.engine.errors import IamError
+from iam_cli.engine.generation.request import Request
 from iam_cli.engine.motion.features import encode
+from iam_cli.engine.preparation.signals import signals_of
 from iam_cli.engine.training.settings import PRESETS
 
 
@@ -96,3 +99,13 @@ def test_a_checkpoint_round_trips_and_notices_damage(generator, tmp_path):
     path.write_bytes(data)
     with pytest.raises(IamError, match="damaged"):
         Denoiser.load(path)
+
+
+def test_guidance_does_not_wind_a_curve_into_a_circle(generator, monkeypatch):
+    def turns():
+        requests = [Request("walks and curves left", seconds=6, seed=seed, steps=6, guidance=6) for seed in range(4)]
+        return [signals_of(clip).turn(0, len(clip)) for clip in generator.generate(requests)]
+
+    held = turns()
+    monkeypatch.setattr(sampler, "_MOST_ADDED_TURN", 1e3)
+    assert 30 < np.median(held) < 0.8 * np.median(turns())
