@@ -92,7 +92,8 @@ class DistillationTask(DiffusionTask):
         rows, (size, frames, _) = batch.rows, batch.state.shape
         steps = int(dice.rng.integers(min(3, model.config.most_leaps), model.config.most_leaps + 1))
         steps = 2 if dice.rng.random() < 0.08 else steps
-        guidance = dice.send(dice.rng.triangular(LEAP_GUIDANCE[0], 2.5, LEAP_GUIDANCE[1], rows).astype(np.float32))
+        usual = np.clip(model.config.guidance, *LEAP_GUIDANCE)
+        guidance = dice.send(dice.rng.triangular(LEAP_GUIDANCE[0], usual, LEAP_GUIDANCE[1], rows).astype(np.float32))
         noise = dice.team.own(draw_noise(rows, frames, dice.generator, SHAPE_VARIETY))
         known = Known(betas=batch.state[:, 0, SHAPE], betas_mask=batch.shape_given)
         known = _with_known_motion(known, (batch.state - model.mean) / model.scale, rows, dice)
