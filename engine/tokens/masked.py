@@ -24,7 +24,7 @@ class MaskedConfig(Encoders):
     text_every: int = 2
     dropout: float = 0.0
     steps: int = 10
-    guidance: float = 5.0
+    guidance: float = 6.0
     quantiser: dict[str, int] = field(default_factory=dict)
 
     @property
