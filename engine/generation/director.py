@@ -16,6 +16,7 @@ from iam_cli.engine.generation.direction import SECONDS, SHORTEST_LOOP, check_pa
 from iam_cli.engine.generation.request import Request
 from iam_cli.engine.generation.routes import Gait
 from iam_cli.engine.generation.stances import within_reach
+from iam_cli.engine.motion.cleanup import isolated, softened
 from iam_cli.engine.motion.clip import FPS, Clip, at_origin, facing_of, turn
 from iam_cli.engine.motion.features import WINDOW_FRAMES
 from iam_cli.engine.motion.rotations import FLOOR_PLANE, Array, length
@@ -87,6 +88,9 @@ class Director:
                     clip, lag = other, other_lag
                 if lag.max() <= _MOST_LAG:
                     break
+        if cleanup and len(known) > 2 and (keys := isolated(np.asarray(known.posed.all(1)))).any():
+            # The denoiser darts at a key pose that the prompt would never take. `finish` reaches it in more time.
+            clip = replace(clip, rotations=softened(clip.rotations, keys[:, None].astype(np.float32), 0.13 * FPS))
         return finish(clip, known, cleanup)
 
     def _led_into(self, part: int, number: int, before: Clip, frames: int) -> Clip:

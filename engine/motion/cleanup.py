@@ -66,7 +66,7 @@ def clean_up(
     fps, kept = clip.fps, np.zeros(len(clip), bool) if kept is None else kept
 
     free = ramp(smooth(kept.astype(np.float32), 0.04 * fps), 0.3, 0.0)[:, None]  # 0 in kept frames, soon 1 beside them
-    lone = kept & ~np.convolve(kept, [True, False, True], "same")
+    lone = isolated(kept)
 
     def spared(change: Array, frames: Array = kept) -> Array:
         return change - spread(change, frames, 0.1 * fps) if frames.any() else change
@@ -118,9 +118,18 @@ def _ease_snaps(rotations: Float[Array, "frames 22 3 3"], fps: float) -> Float[A
     share = ramp(np.arccos(np.clip(cosine, -1, 1)) * fps / _QUICKEST_TURN, 1.0, 1.6)
     if not share.any():
         return rotations
-    share = envelope(np.concatenate([share[:1], share]), 0.08 * fps)[..., None]
-    quaternions = continuous(to_quaternion(rotations))
-    return from_quaternion(quaternions + share * (smooth(quaternions, 0.09 * fps) - quaternions))
+    return softened(rotations, np.concatenate([share[:1], share]), 0.09 * fps)
+
+
+def softened(rotations: Float[Array, "frames 22 3 3"], share: Float[Array, "frames #22"], sigma: float) -> Array:
+    """Blurred over `sigma` frames, in and about those that have a `share`."""
+    share, quaternions = envelope(share, sigma * 8 / 9)[..., None], continuous(to_quaternion(rotations))
+    return from_quaternion(quaternions + share * (smooth(quaternions, sigma) - quaternions))
+
+
+def isolated(frames: Bool[Array, "frames"]) -> Bool[Array, "frames"]:
+    """Those with no other beside them."""
+    return frames & ~np.convolve(frames, [True, False, True], "same")
 
 
 def _sole_heights(feet: Float[Array, "frames 2 3 3"], skeleton: Skeleton) -> Float[Array, "frames 2"]:
@@ -248,4 +257,7 @@ def _bend_hands(positions: Array, orientations: Array, skeleton: Skeleton) -> Fl
     # A hand that points straight down folds toward its own back.
     outward = unit((along + 0.5 * ramp(along[..., 1:2], -0.5, -1.0) * hands[..., 1]) * FLOOR_PLANE)
     lifted = outward * np.sqrt(np.maximum(1 - rise**2, 0))[..., None] + rise[..., None] * Y
-    return between(along, along + ramp(rise - along[..., 1], 0, 0.15)[..., None] * (lifted - along)) @ hands
+    hands = between(along, along + ramp(rise - along[..., 1], 0, 0.15)[..., None] * (lifted - along)) @ hands
+    # A hand on its edge would leave the thumb underground, so on the floor the palm turns toward it.
+    back, low = hands[..., 1], ramp(positions[:, WRISTS, 1], 3 * _WRIST_HEIGHT, 1.5 * _WRIST_HEIGHT)
+    return between(back, back + (low * ramp(back[..., 1], -0.3, 0.2))[..., None] * (Y - back)) @ hands
