@@ -112,7 +112,8 @@ class Generator:
             parts = (clip[round(start * FPS) : round(end * FPS)] for start, end in spans)
             return sum(suits(self.denoiser, _rows(prompt, [row]), part) for row, part in enumerate(parts))
 
-        seeds = [(request.seed + (index << 32)) % 2**63 for index in range(request.best_of)]
+        # torch reads only the low 32 bits of a seed, so the candidates must differ there.
+        seeds = [(request.seed + index * 0x9E3779B1) % 2**63 for index in range(request.best_of)]
         best = max(self._stream([replace(request, seed=seed, best_of=1) for seed in seeds], tokens), key=score)
         return replace(best, meta={**best.meta, "seed": request.seed, "best_of": int(request.best_of)})
 

@@ -78,3 +78,8 @@ def test_best_of_scores_a_clip_by_its_own_words(generator, make, walk, kick):
     best, prompt = make("a throw", best_of=3), generator.prompt("a throw")
     assert suits(generator.denoiser, prompt, best) >= suits(generator.denoiser, prompt, make("a throw")) - 1e-3
     assert (best.meta["seed"], best.meta["best_of"]) == (0, 3)
+
+
+def test_best_of_does_not_always_keep_the_first_candidate(make):
+    pairs = [[make("a throw", seed=seed, best_of=count).rotations for count in (1, 4)] for seed in range(4)]
+    assert max(np.abs(first - best).max() for first, best in pairs) > 0.1
