@@ -10,6 +10,7 @@ from random import Random
 import numpy as np
 
 from iam_cli.engine.conditioning.photo import Photo
+from iam_cli.engine.cores import cores
 from iam_cli.engine.data.dataset import Dataset, Span, Take, load_dataset
 from iam_cli.engine.devices import choose_device
 from iam_cli.engine.errors import IamError
@@ -23,7 +24,7 @@ from iam_cli.engine.evaluation.scoring import Scored
 from iam_cli.engine.evaluation.settings import Settings
 from iam_cli.engine.evaluation.tally import Tally
 from iam_cli.engine.evaluation.trials import Body, Cast, Describe, Trial
-from iam_cli.engine.evaluation.workers import cores, spread, workers
+from iam_cli.engine.evaluation.workers import spread, workers
 from iam_cli.engine.generation.generator import Generator
 from iam_cli.engine.motion.rotations import Array
 from iam_cli.engine.progress import Progress, silent

@@ -67,13 +67,6 @@ class _Pool(ProcessPoolExecutor):
             return super().submit(_task, partial(work, *arguments, **options))
 
 
-def cores() -> int:
-    """Those that this process may use. A cluster's job or a container often has a few of the machine's many."""
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 @contextmanager
 def workers(count: int) -> Iterator[Executor]:
     # CUDA cannot be used in a forked process.

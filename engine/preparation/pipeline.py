@@ -11,9 +11,10 @@ from typing import Any
 
 from iam_cli.engine.body.population import SEEN, population
 from iam_cli.engine.capture.footage import Warn, is_footage
+from iam_cli.engine.cores import cores
 from iam_cli.engine.data.dataset import MOTION_FILE, SHARDS, Span, Take, counts_of, read_takes, save_sharded, write_part
 from iam_cli.engine.errors import IamError, check_range
-from iam_cli.engine.evaluation.workers import cores, workers
+from iam_cli.engine.evaluation.workers import workers
 from iam_cli.engine.files import check_writable, exclusive
 from iam_cli.engine.motion.clip import FPS_RANGE
 from iam_cli.engine.preparation.captions import verbs_in, worded

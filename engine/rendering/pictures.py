@@ -1,7 +1,6 @@
 """Videos, contact sheets and portraits."""
 
 import math
-import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from iam_cli.engine.body.model import skeleton_of
 from iam_cli.engine.body.smpl import SmplModel, character_of
+from iam_cli.engine.cores import cores
 from iam_cli.engine.errors import IamError
 from iam_cli.engine.files import atomic
 from iam_cli.engine.formats.body_models import BodyModels
@@ -105,7 +105,7 @@ def _film(clips: Sequence[Clip], look: Look, progress: Progress) -> Iterator[Pic
         return pictures[0] if len(clips) == 1 else _grid(pictures, _columns(len(clips)))
 
     # The rasteriser frees the interpreter, so threads use every core. A few frames at a time keeps memory flat.
-    workers = min(os.cpu_count() or 1, 8)
+    workers = min(cores(), 8)
     at_once = min(4 * workers, math.ceil(_PIXELS_IN_FLIGHT / (len(clips) * width * height)))
     with ThreadPoolExecutor(workers) as pool:
         for start in range(0, frames, at_once):

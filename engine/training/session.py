@@ -12,6 +12,7 @@ import torch
 
 from iam_cli.engine.conditioning.network import Network
 from iam_cli.engine.conditioning.text import MINILM
+from iam_cli.engine.cores import cores
 from iam_cli.engine.data.batches import Batches
 from iam_cli.engine.data.dataset import load_dataset
 from iam_cli.engine.data.draws import Groups
@@ -116,7 +117,7 @@ def train_model(
     check_writable(run.state)
     with team_on(device) as team, torch.random.fork_rng([]), nullcontext() if team.rank else exclusive(folder):
         if workers is None:  # on a CPU the training itself needs every core
-            share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+            share = cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
             workers = min(share - 1, 16) if team.device.type == "cuda" else 0
         torch.manual_seed(settings.seed)
         report = silent if team.rank else progress
